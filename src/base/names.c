@@ -1,0 +1,46 @@
+#include "base/names.h"
+
+#include "base/hash.h"
+
+#include <string.h>
+
+struct name_entry {
+    UT_hash_handle hh;
+    int32_t id;
+    char text[];
+};
+
+int32_t names_find(const struct names *names, const char *text)
+{
+    struct name_entry *entry;
+    HASH_FIND(hh, names->index, text, strlen(text), entry);
+    return entry ? entry->id : -1;
+}
+
+int32_t names_intern(struct names *names, const char *text)
+{
+    int32_t known = names_find(names, text);
+    if (known >= 0)
+        return known;
+    size_t length = strlen(text);
+    struct name_entry *entry = calloc(1, sizeof *entry + length + 1);
+    if (!entry || !array_reserve(&names->texts, names->texts.count + 1)) {
+        free(entry);
+        return -1;
+    }
+    memcpy(entry->text, text, length + 1);
+    entry->id = (int32_t)names->texts.count;
+    HASH_ADD_KEYPTR(hh, names->index, entry->text, length, entry);
+    if (!hash_added(entry)) {
+        free(entry);
+        return -1;
+    }
+    names->texts.items[names->texts.count++] = entry->text;
+    return entry->id;
+}
+
+void names_free(struct names *names)
+{
+    hash_free_all(names->index);
+    array_free(&names->texts);
+}

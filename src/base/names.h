@@ -1,0 +1,17 @@
+/* Interned strings with dense ids. A string stays at its address until names_free. */
+#pragma once
+
+#include "base/array.h"
+
+#include <stdint.h>
+
+struct names {
+    ARRAY(const char *) texts;
+    struct name_entry *index;
+};
+
+/* Returns the id, or -1 when memory runs out. */
+int32_t names_intern(struct names *names, const char *text);
+/* Returns the id, or -1 when the text is absent. */
+int32_t names_find(const struct names *names, const char *text);
+void names_free(struct names *names);

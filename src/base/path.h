@@ -1,0 +1,34 @@
+/* Naming, claiming and finding files. */
+#pragma once
+
+#include "base/error.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Expands %h (host), %p (pid), %q{VARIABLE} and %%. */
+int path_expand(const char *pattern, pid_t pid, char path[PATH_MAX], struct error *error);
+
+enum path_policy { PATH_KEEP_EXISTING, PATH_OVERWRITE, PATH_NEXT_FREE };
+
+/* Creates an empty file. With PATH_NEXT_FREE a taken name becomes NAME-2.EXT and so on, in `path`. */
+int path_claim(char path[PATH_MAX], enum path_policy policy, struct error *error);
+
+/* A file that takes its name only once it is whole, so that a failure loses nothing. */
+struct draft {
+    char path[PATH_MAX];
+    char final_path[PATH_MAX];
+    bool overwrite;
+};
+
+int draft_begin(struct draft *draft, const char *final_path, bool overwrite, struct error *error);
+/* Gives the draft its name if `status` is 0, and removes it otherwise. Returns the outcome. */
+int draft_finish(struct draft *draft, int status, struct error *error);
+
+/* Creates an empty private file in the temporary folder. */
+int path_temporary(char path[PATH_MAX], struct error *error);
+/* Finds one of our own files beside the running program, or in ../lib/gputally from it. */
+bool path_of_companion(const char *name, char path[PATH_MAX]);
+/* Reads the start of a small file and terminates it. Returns its length, or -1. */
+ssize_t path_read(const char *path, char *text, size_t size);

@@ -1,0 +1,26 @@
+/* Text from drivers, processes and files, made safe to show. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* Copies as much as fits, and always terminates. */
+void text_copy(char *target, size_t size, const char *source);
+/* Appends as much as fits. */
+void text_append(char *target, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));
+bool text_starts_with(const char *text, const char *prefix);
+/* Cuts the white space around a string, in place. */
+char *text_trim(char *text);
+
+/* Decodes one character and returns its length. An invalid byte gives the code point -1 and length 1. */
+size_t text_decode(const char *text, int32_t *codepoint);
+
+/* The terminal columns that text_print needs for the whole text. */
+int text_width(const char *text);
+/* Prints text with control codes and invalid bytes as '?'. Past `limit` columns it ends in "...";
+ * a negative limit is none. Returns the columns used. */
+int text_print(FILE *out, const char *text, int limit);
+/* Prints a paragraph that begins at column `indent`, broken at spaces to stay within `width`. */
+void text_print_wrapped(FILE *out, const char *text, int indent, int width);

@@ -1,0 +1,116 @@
+#include "model/catalog.h"
+
+#include "model/metric.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+bool catalog_init(struct catalog *catalog)
+{
+    *catalog = (struct catalog){
+        .run = {.exit_code = NONE, .own_cpu_s = NAN, .guest_cpu_s = NAN, .own_memory_bytes = NAN}};
+    bool ready = names_intern(&catalog->names, "") == 0;
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        ready = ready && names_intern(&catalog->metrics, metric_table[metric].name) == metric;
+    return ready;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    array_free(&catalog->gpus);
+    array_free(&catalog->processes);
+    array_free(&catalog->holds);
+    array_free(&catalog->marks);
+    array_free(&catalog->clock_pairs);
+    array_free(&catalog->totals);
+    names_free(&catalog->names);
+    names_free(&catalog->metrics);
+    names_free(&catalog->pool);
+}
+
+const char *catalog_text(struct catalog *catalog, const char *text)
+{
+    int32_t id = text && *text ? names_intern(&catalog->pool, text) : NONE;
+    return id < 0 ? NULL : catalog->pool.texts.items[id];
+}
+
+static bool borrow_new_names(struct names *snapshot, const struct names *source)
+{
+    size_t known = snapshot->texts.count;
+    return array_append(&snapshot->texts, source->texts.items + known, source->texts.count - known);
+}
+
+bool catalog_snapshot(struct catalog *snapshot, const struct catalog *source)
+{
+    snapshot->run = source->run;
+    return array_copy(&snapshot->gpus, &source->gpus) &&
+           array_copy(&snapshot->processes, &source->processes) &&
+           array_copy(&snapshot->holds, &source->holds) && array_copy(&snapshot->marks, &source->marks) &&
+           array_copy(&snapshot->clock_pairs, &source->clock_pairs) &&
+           array_copy(&snapshot->totals, &source->totals) &&
+           borrow_new_names(&snapshot->names, &source->names) &&
+           borrow_new_names(&snapshot->metrics, &source->metrics);
+}
+
+int32_t catalog_add_gpu(struct catalog *catalog, int32_t index)
+{
+    if (catalog->gpus.count >= MAX_GPUS ||
+        !array_push(&catalog->gpus, (struct gpu){.index = index, .memory_total_bytes = NAN}))
+        return NONE;
+    return (int32_t)catalog->gpus.count - 1;
+}
+
+int32_t catalog_add_process(struct catalog *catalog, int64_t pid)
+{
+    if (!array_push(&catalog->processes, (struct process){.pid = pid}))
+        return NONE;
+    return (int32_t)catalog->processes.count - 1;
+}
+
+int32_t catalog_add_hold(struct catalog *catalog, int32_t process, int32_t gpu, int64_t time_ns)
+{
+    struct hold hold = {.start_ns = time_ns,
+                        .end_ns = time_ns,
+                        .process = process,
+                        .gpu = gpu,
+                        .memory_bytes = NAN,
+                        .peak_memory_bytes = NAN};
+    return array_push(&catalog->holds, hold) ? (int32_t)catalog->holds.count - 1 : NONE;
+}
+
+int32_t catalog_find_gpu(const struct catalog *catalog, int32_t index)
+{
+    array_each (gpu, &catalog->gpus)
+        if (gpu->index == index)
+            return (int32_t)(gpu - catalog->gpus.items);
+    return NONE;
+}
+
+void catalog_mark(struct catalog *catalog, struct mark mark, const char *format, ...)
+{
+    array_each (known, &catalog->marks) {
+        if (known->gpu == mark.gpu && known->process == mark.process && strcmp(known->kind, mark.kind) == 0) {
+            known->count += mark.count;
+            return;
+        }
+    }
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    mark.kind = catalog_text(catalog, mark.kind);
+    mark.text = catalog_text(catalog, text);
+    if (mark.kind && mark.text)
+        (void)array_push(&catalog->marks, mark);
+}
+
+bool catalog_has_mark(const struct catalog *catalog, const char *kind)
+{
+    array_each (mark, &catalog->marks)
+        if (strcmp(mark->kind, kind) == 0)
+            return true;
+    return false;
+}

@@ -1,0 +1,120 @@
+/* Everything in a recording that is not a row of the timeline. The rows here are plain data: their text
+ * belongs to the catalog's pool, NULL is unknown text, and NaN is an unknown number. */
+#pragma once
+
+#include "base/names.h"
+#include "model/event.h"
+
+enum { MAX_GPUS = 1024 };
+
+struct run {
+    const char *source; /* "run", "monitor" or "import" */
+    const char *title;  /* the command, or what was imported */
+    const char *host, *driver, *cupti, *writer;
+    int64_t start_ns, end_ns;
+    int64_t
+        detail_end_ns; /* if not 0: events and samples stop here, and only totals and the overview go on */
+    int32_t finished;  /* 0 while it is written, and if the recorder was killed */
+    int32_t exit_code; /* NONE unless the program exited */
+    int32_t exit_signal;
+    double own_cpu_s, guest_cpu_s, own_memory_bytes;
+};
+
+struct gpu {
+    const char *name, *uuid, *bus_id;
+    const char *instances; /* the UUIDs of its MIG instances, separated by spaces */
+    int32_t index;         /* as in nvidia-smi */
+    int32_t chosen;        /* named by --gpu */
+    int32_t hidden;        /* from the job, by CUDA_VISIBLE_DEVICES */
+    int32_t mig;
+    double memory_total_bytes;
+};
+
+enum process_origin {
+    PROCESS_OTHER,  /* seen on the card */
+    PROCESS_OF_JOB, /* started by the measured command */
+    PROCESS_FOREIGN /* a PID from another namespace, which says nothing about any process here */
+};
+
+struct process {
+    const char *name, *command, *user, *container, *job;
+    int64_t pid;
+    int64_t start_ticks; /* with the host and the PID, this names one process for good; 0 if unknown */
+    int32_t origin;
+    int32_t traced;
+    int64_t trace_end_ns; /* if not 0: the trace stops here, before the process did */
+};
+
+/* A span in which a process had a context on a GPU. */
+struct hold {
+    int64_t start_ns, end_ns;
+    int32_t process, gpu;
+    int32_t compute, graphics, mps;
+    int32_t open; /* it had not ended at the last look */
+    double memory_bytes, peak_memory_bytes;
+};
+
+/* Something that a reader must know: a loss, a fallback, a fault. */
+struct mark {
+    const char *kind, *text;
+    int64_t time_ns;
+    int64_t count; /* of the records concerned; 0 if that does not apply */
+    int32_t gpu, process;
+};
+
+/* Where the wall clock stood at a moment of the timeline. A new pair means that it was stepped. */
+struct clock_pair {
+    int64_t time_ns, wall_ns, monotonic_ns;
+};
+
+/* Beside the event kinds: the union of GPU work, of one process or of all; and one metric's readings. */
+enum { TOTAL_BUSY = 100, TOTAL_METRIC };
+
+/* A running total. For events and TOTAL_BUSY the figures are nanoseconds. For TOTAL_METRIC they are
+ * readings, and `name` is the metric. */
+struct total {
+    int32_t kind, name, gpu, process;
+    int64_t count;
+    double sum, min, max, bytes;
+};
+
+typedef ARRAY(struct total) total_array;
+
+struct catalog {
+    struct run run;
+    ARRAY(struct gpu) gpus;
+    ARRAY(struct process) processes;
+    ARRAY(struct hold) holds;
+    ARRAY(struct mark) marks;
+    ARRAY(struct clock_pair) clock_pairs;
+    total_array totals;
+    struct names names;   /* of events; id 0 is the empty name */
+    struct names metrics; /* the metric table's, in its order, and then any others */
+    struct names pool;
+};
+
+bool catalog_init(struct catalog *catalog);
+void catalog_free(struct catalog *catalog);
+
+/* A lasting copy of some text. NULL for NULL or empty text, and when memory runs out. */
+const char *catalog_text(struct catalog *catalog, const char *text);
+/* Brings a zeroed or earlier snapshot up to date. It borrows the source's text, and cannot intern. */
+bool catalog_snapshot(struct catalog *snapshot, const struct catalog *source);
+
+/* These return the new row's id, or NONE when memory or the limit runs out. */
+int32_t catalog_add_gpu(struct catalog *catalog, int32_t index);
+int32_t catalog_add_process(struct catalog *catalog, int64_t pid);
+int32_t catalog_add_hold(struct catalog *catalog, int32_t process, int32_t gpu, int64_t time_ns);
+
+/* Finds a GPU by its index, or returns NONE. */
+int32_t catalog_find_gpu(const struct catalog *catalog, int32_t index);
+
+/* Adds a mark. A repeat of a kind for the same GPU and process only adds to the count. */
+void catalog_mark(struct catalog *catalog, struct mark mark, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+bool catalog_has_mark(const struct catalog *catalog, const char *kind);
+
+static inline const char *catalog_name(const struct catalog *catalog, int32_t name)
+{
+    return catalog->names.texts.items[name];
+}

@@ -1,0 +1,67 @@
+/* The two kinds of row on a timeline. Each begins with its time: nanoseconds since the Unix epoch, on a
+ * clock that never steps. `gpu`, `process`, `name` and `metric` index the catalog. */
+#pragma once
+
+#include "base/array.h"
+
+#include <stdint.h>
+
+enum { NONE = -1 };
+
+/* Later times are refused on the way in, so that sums and differences of two cannot overflow. */
+#define MAX_TIME_NS (INT64_MAX / 2)
+
+/* These numbers are stored in recordings: add to the end of each list. */
+enum event_kind {
+    EVENT_KERNEL,
+    EVENT_MEMCPY,
+    EVENT_MEMSET,
+    EVENT_API,
+    EVENT_RANGE,
+    EVENT_LOAD,
+    EVENT_SWITCH_IN,
+    EVENT_SWITCH_OUT,
+    EVENT_KIND_COUNT
+};
+enum { COPY_KIND_COUNT = 11, MEMORY_KIND_COUNT = 8 };
+
+extern const char *const event_kind_names[EVENT_KIND_COUNT];
+extern const char *const copy_kind_names[COPY_KIND_COUNT];
+extern const char *const memory_kind_names[MEMORY_KIND_COUNT];
+
+/* Work on the GPU, a span on the host, or a context switch, which has no length. Zero is "not known". */
+struct event {
+    int64_t start_ns, end_ns;
+    uint64_t bytes;
+    int32_t name, process;
+    uint32_t context, stream, thread, correlation, graph, shared_bytes;
+    uint32_t grid[3];
+    uint16_t block[3], registers;
+    int16_t gpu; /* NONE on the host */
+    uint8_t kind, copy_kind, source_memory, target_memory;
+};
+
+/* A reading, which holds until the next of its series. NaN begins a gap. */
+struct sample {
+    int64_t time_ns;
+    double value;
+    int32_t process; /* NONE for the device as a whole */
+    int16_t gpu;
+    uint16_t metric;
+};
+
+typedef ARRAY(struct event) event_array;
+typedef ARRAY(struct sample) sample_array;
+
+static inline bool event_is_gpu_work(const struct event *event)
+{
+    return event->kind <= EVENT_MEMSET;
+}
+
+/* "[CUDA memcpy HtoD]" or "[CUDA memset]", for a copy or a memset that has no name of its own. */
+void event_default_name(const struct event *event, char name[32]);
+
+/* Orders events or samples by their time. */
+int compare_row_times(const void *a, const void *b);
+/* Sorts events or samples by time. Rows of equal time keep their order. False when memory runs out. */
+bool sort_rows(void *rows, size_t count, size_t row_size);

@@ -1,0 +1,110 @@
+#include "model/feed.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Slewing moves both clocks alike, so a larger change between them is a step. */
+#define STEP_NS (200 * MICROSECOND)
+
+/* Returns false if the thread was held up between its readings. */
+static bool read_clocks(struct clock_pair *pair)
+{
+    int64_t before_ns = monotonic_ns();
+    pair->wall_ns = clock_read_ns(CLOCK_REALTIME);
+    int64_t after_ns = monotonic_ns();
+    pair->monotonic_ns = before_ns + (after_ns - before_ns) / 2;
+    return after_ns - before_ns < STEP_NS / 10;
+}
+
+struct feed *feed_create(void)
+{
+    struct feed *feed = calloc(1, sizeof *feed);
+    if (!feed)
+        return NULL;
+    gate_init(&feed->gate);
+    struct clock_pair pair;
+    for (int attempt = 0; !read_clocks(&pair) && attempt < 100; attempt++)
+        continue;
+    pair.time_ns = pair.wall_ns;
+    feed->origin_ns = pair.wall_ns - pair.monotonic_ns;
+    if (!catalog_init(&feed->catalog) || !array_push(&feed->catalog.clock_pairs, pair)) {
+        feed_destroy(feed);
+        return NULL;
+    }
+    return feed;
+}
+
+void feed_destroy(struct feed *feed)
+{
+    if (!feed)
+        return;
+    gate_destroy(&feed->gate);
+    catalog_free(&feed->catalog);
+    array_free(&feed->events);
+    array_free(&feed->samples);
+    free(feed);
+}
+
+void feed_mark(struct feed *feed, const char *kind, int32_t gpu, int32_t process, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    gate_lock(&feed->gate);
+    catalog_mark(&feed->catalog,
+                 (struct mark){.kind = kind, .time_ns = feed_now(feed), .gpu = gpu, .process = process}, "%s",
+                 text);
+    gate_unlock(&feed->gate);
+}
+
+static int64_t offset_of(const struct clock_pair *pair)
+{
+    return pair->wall_ns - pair->time_ns;
+}
+
+int64_t feed_watch_wall_clock(struct feed *feed)
+{
+    int64_t offset_ns = offset_of(&feed->catalog.clock_pairs.items[feed->catalog.clock_pairs.count - 1]);
+    struct clock_pair pair;
+    if (!read_clocks(&pair))
+        return offset_ns;
+    pair.time_ns = pair.monotonic_ns + feed->origin_ns;
+    if (llabs(offset_of(&pair) - offset_ns) > STEP_NS && array_push(&feed->catalog.clock_pairs, pair))
+        return offset_of(&pair);
+    return offset_ns;
+}
+
+int64_t feed_from_wall(const struct feed *feed, int64_t wall_ns, int64_t now_ns)
+{
+    /* A step is noticed up to a second late. A stamp belongs to the newest setting of the clock under which
+     * it is neither in the future nor from before that setting. */
+    const struct clock_pair *pair = &feed->catalog.clock_pairs.items[feed->catalog.clock_pairs.count - 1];
+    for (; pair > feed->catalog.clock_pairs.items; pair--) {
+        int64_t time_ns = wall_ns - offset_of(pair);
+        if (time_ns >= pair->time_ns - SECOND && time_ns <= now_ns + MAX_STAMP_LEAD_NS)
+            break;
+    }
+    return wall_ns - offset_of(pair);
+}
+
+int32_t feed_gpu(struct feed *feed, const char *uuid, int32_t index)
+{
+    struct catalog *catalog = &feed->catalog;
+    /* The prefix is GPU- or MIG-, and CUDA does not say which. */
+    const char *digits = uuid && strlen(uuid) > 4 ? uuid + 4 : NULL;
+    array_each (gpu, &catalog->gpus) {
+        bool same_uuid = digits && ((gpu->uuid && strstr(gpu->uuid, digits)) ||
+                                    (gpu->instances && strstr(gpu->instances, digits)));
+        if (same_uuid || (!digits && gpu->index == index))
+            return (int32_t)(gpu - catalog->gpus.items);
+    }
+    while (catalog_find_gpu(catalog, index) != NONE)
+        index++;
+    int32_t id = catalog_add_gpu(catalog, index);
+    if (id != NONE)
+        catalog->gpus.items[id].uuid = catalog_text(catalog, uuid);
+    return id;
+}

@@ -1,0 +1,43 @@
+/* Where live sources meet: a catalog, the rows not yet collected, and the timeline's clock.
+ * The lock is never held across a call that can stall. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "model/catalog.h"
+
+#include <sys/types.h>
+
+/* A driver's stamp that is further ahead of the present than this is junk. */
+#define MAX_STAMP_LEAD_NS (50 * MILLISECOND)
+
+struct feed {
+    int64_t origin_ns; /* the timeline's clock less the monotonic one */
+    pid_t job_root;    /* its descendants are the job; 0 if there is no job */
+    struct gate gate;  /* guards all below */
+    struct catalog catalog;
+    event_array events;
+    sample_array samples;
+};
+
+struct feed *feed_create(void);
+void feed_destroy(struct feed *feed);
+
+static inline int64_t feed_now(const struct feed *feed)
+{
+    return monotonic_ns() + feed->origin_ns;
+}
+
+/* Takes the lock and adds a mark at the present time; see catalog_mark. */
+void feed_mark(struct feed *feed, const char *kind, int32_t gpu, int32_t process, const char *format, ...)
+    __attribute__((format(printf, 5, 6)));
+
+/* The rest need the lock. */
+
+/* Notes any step of the wall clock, and returns what must be added to the timeline's time to get the wall's.
+ */
+int64_t feed_watch_wall_clock(struct feed *feed);
+/* Moves a recent stamp of the wall clock, as the drivers give them, onto the timeline. */
+int64_t feed_from_wall(const struct feed *feed, int64_t wall_ns, int64_t now_ns);
+/* Finds the GPU that has this UUID, or a MIG instance with it; or adds one, under `index` if that is free. */
+int32_t feed_gpu(struct feed *feed, const char *uuid, int32_t index);

@@ -1,0 +1,116 @@
+#include "model/schema.h"
+
+#include <string.h>
+
+/* clang-format off */
+#define FIELD(row, member, type) {#member, FIELD_##type, offsetof(struct row, member)}
+
+static const struct field run_fields[] = {
+    FIELD(run, source, TEXT), FIELD(run, title, TEXT), FIELD(run, host, TEXT), FIELD(run, driver, TEXT),
+    FIELD(run, cupti, TEXT), FIELD(run, writer, TEXT), FIELD(run, start_ns, TIME), FIELD(run, end_ns, TIME),
+    FIELD(run, detail_end_ns, TIME), FIELD(run, finished, INT32), FIELD(run, exit_code, INT32),
+    FIELD(run, exit_signal, INT32), FIELD(run, own_cpu_s, REAL), FIELD(run, guest_cpu_s, REAL),
+    FIELD(run, own_memory_bytes, REAL),
+};
+static const struct field gpu_fields[] = {
+    {"gpu_index", FIELD_INT32, offsetof(struct gpu, index)}, FIELD(gpu, name, TEXT), FIELD(gpu, uuid, TEXT),
+    FIELD(gpu, bus_id, TEXT), FIELD(gpu, instances, TEXT), FIELD(gpu, chosen, INT32), FIELD(gpu, hidden, INT32),
+    FIELD(gpu, mig, INT32), FIELD(gpu, memory_total_bytes, REAL),
+};
+static const struct field process_fields[] = {
+    FIELD(process, pid, INT64), FIELD(process, start_ticks, INT64), FIELD(process, name, TEXT),
+    FIELD(process, command, TEXT), FIELD(process, user, TEXT), FIELD(process, container, TEXT),
+    FIELD(process, job, TEXT), FIELD(process, origin, INT32), FIELD(process, traced, INT32),
+    FIELD(process, trace_end_ns, TIME), 
+};
+static const struct field hold_fields[] = {
+    FIELD(hold, process, PROCESS), FIELD(hold, gpu, GPU), FIELD(hold, start_ns, TIME), FIELD(hold, end_ns, TIME),
+    FIELD(hold, compute, INT32), FIELD(hold, graphics, INT32), FIELD(hold, mps, INT32), FIELD(hold, open, INT32),
+    FIELD(hold, memory_bytes, REAL), FIELD(hold, peak_memory_bytes, REAL),
+};
+static const struct field mark_fields[] = {
+    FIELD(mark, time_ns, TIME), FIELD(mark, kind, TEXT), FIELD(mark, gpu, GPU), FIELD(mark, process, PROCESS),
+    FIELD(mark, count, INT64), FIELD(mark, text, TEXT),
+};
+static const struct field clock_pair_fields[] = {
+    FIELD(clock_pair, time_ns, TIME), FIELD(clock_pair, wall_ns, TIME), FIELD(clock_pair, monotonic_ns, TIME),
+};
+static const struct field total_fields[] = {
+    FIELD(total, kind, INT32), FIELD(total, name, INT32), FIELD(total, gpu, GPU), FIELD(total, process, PROCESS),
+    FIELD(total, count, INT64), FIELD(total, sum, REAL), FIELD(total, min, REAL), FIELD(total, max, REAL),
+    FIELD(total, bytes, REAL),
+};
+
+#define RELATION(member, row) \
+    {#member, row##_fields, COUNT_OF(row##_fields), sizeof(struct row), offsetof(struct catalog, member)}
+
+const struct relation relations[] = {
+    RELATION(run, run), RELATION(gpus, gpu), RELATION(processes, process), RELATION(holds, hold),
+    RELATION(marks, mark), RELATION(clock_pairs, clock_pair), RELATION(totals, total),
+};
+/* clang-format on */
+
+_Static_assert(offsetof(struct catalog, run) == 0, "an array_offset of 0 stands for the run");
+
+typedef ARRAY(char) any_array;
+
+const void *relation_rows(const struct relation *relation, const struct catalog *catalog, size_t *count)
+{
+    any_array array = {.items = (char *)&catalog->run, .count = 1};
+    if (relation->array_offset)
+        memcpy(&array, (const char *)catalog + relation->array_offset, sizeof array);
+    *count = array.count;
+    return array.items;
+}
+
+bool relation_add(const struct relation *relation, struct catalog *catalog, const void *row)
+{
+    if (!relation->array_offset) {
+        memcpy(&catalog->run, row, sizeof catalog->run);
+        return true;
+    }
+    any_array array;
+    char *place = (char *)catalog + relation->array_offset;
+    memcpy(&array, place, sizeof array);
+    bool added = array_splice(&array.items, &array.count, &array.capacity, row, 1, relation->row_size);
+    memcpy(place, &array, sizeof array);
+    return added;
+}
+
+static bool accepts_field(const struct field *field, const struct catalog *catalog, const char *row)
+{
+    const void *value = row + field->offset;
+    if (field->type == FIELD_TIME)
+        return *(const int64_t *)value >= 0 && *(const int64_t *)value <= MAX_TIME_NS;
+    if (field->type != FIELD_GPU && field->type != FIELD_PROCESS)
+        return true;
+    int32_t id = *(const int32_t *)value;
+    return id == NONE ||
+           (size_t)id < (field->type == FIELD_GPU ? catalog->gpus.count : catalog->processes.count);
+}
+
+static bool accepts_total(const struct total *total, const struct catalog *catalog)
+{
+    if (total->kind == TOTAL_METRIC)
+        return total->gpu != NONE && (size_t)total->name < catalog->metrics.texts.count;
+    if (total->kind == TOTAL_BUSY)
+        return total->gpu != NONE;
+    return total->kind >= 0 && total->kind < EVENT_KIND_COUNT &&
+           (size_t)total->name < catalog->names.texts.count;
+}
+
+bool relation_accepts(const struct relation *relation, const struct catalog *catalog, const void *row)
+{
+    for (size_t i = 0; i < relation->field_count; i++)
+        if (!accepts_field(&relation->fields[i], catalog, row))
+            return false;
+    const struct hold *hold = row;
+    const struct mark *mark = row;
+    if (relation->fields == hold_fields)
+        return hold->gpu != NONE && hold->process != NONE && hold->end_ns >= hold->start_ns;
+    if (relation->fields == mark_fields)
+        return mark->kind && mark->text;
+    if (relation->fields == gpu_fields)
+        return catalog->gpus.count < MAX_GPUS;
+    return relation->fields != total_fields || accepts_total(row, catalog);
+}

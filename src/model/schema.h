@@ -1,0 +1,37 @@
+/* The catalog's rows described as tables, so that one piece of code stores, loads and checks them all. */
+#pragma once
+
+#include "model/catalog.h"
+
+enum field_type {
+    FIELD_TEXT,
+    FIELD_INT32,
+    FIELD_INT64,
+    FIELD_REAL,
+    FIELD_TIME,    /* an int64_t from 0 to MAX_TIME_NS */
+    FIELD_GPU,     /* an int32_t that is NONE or a row of the gpus */
+    FIELD_PROCESS, /* the same, for the processes */
+};
+
+struct field {
+    const char *name;
+    enum field_type type;
+    size_t offset;
+};
+
+struct relation {
+    const char *name;
+    const struct field *fields;
+    size_t field_count, row_size;
+    size_t array_offset; /* of its array in the catalog; 0 for the run, which is one row */
+};
+
+/* A relation refers only to those before it. */
+enum { RELATION_COUNT = 7 };
+extern const struct relation relations[RELATION_COUNT];
+
+const void *relation_rows(const struct relation *relation, const struct catalog *catalog, size_t *count);
+/* False when memory runs out. */
+bool relation_add(const struct relation *relation, struct catalog *catalog, const void *row);
+/* Whether every id in a row exists in the catalog, and all that the row cannot do without is there. */
+bool relation_accepts(const struct relation *relation, const struct catalog *catalog, const void *row);

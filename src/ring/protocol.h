@@ -1,0 +1,99 @@
+/* What a guest and the recorder agree on. docs/tracing.md describes the exchange.
+ *
+ * Records are versioned by RING_VERSION and carry their length. A type may gain fields at its end, and
+ * the recorder skips types that it does not know. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define RING_SOCKET_VARIABLE "GPUTALLY_SOCKET"          /* the recorder's abstract Unix socket */
+#define RING_API_VARIABLE "GPUTALLY_API_TRACE"          /* "1": record every API call */
+#define RING_CUPTI_VARIABLE "GPUTALLY_CUPTI"            /* the user's choice of libcupti */
+#define RING_CANDIDATES_VARIABLE "GPUTALLY_CUPTI_FOUND" /* libcuptis on this machine, separated by ':' */
+
+enum {
+    RING_MAGIC = 0x474e5254,
+    RING_VERSION = 1,
+    RING_CONTROL_BYTES = 4096,
+    RING_DATA_BYTES = 32 << 20,
+    RING_MAX_NAME_BYTES = 16384,
+    RING_MAX_RECORD_BYTES = RING_MAX_NAME_BYTES + 64,
+    RING_NAME_SLOTS = 16384,
+    RING_MAX_DEVICES = 64,
+};
+
+enum ring_state { RING_STARTING, RING_TRACING, RING_FINISHED, RING_UNTRACED };
+enum ring_order { RING_ORDER_STOP = 1 };
+
+/* The first page of the shared memory. Times are CLOCK_REALTIME, as CUPTI's are. */
+struct ring_control {
+    uint32_t magic, version;
+    /* Written by the guest. */
+    _Alignas(64) _Atomic uint64_t head;
+    _Atomic uint64_t dropped_by_ring, dropped_by_cupti;
+    _Atomic int64_t flushed_ns; /* when CUPTI was last asked for its records */
+    _Atomic int64_t cpu_ns;     /* spent on forwarding records */
+    _Atomic uint32_t state;
+    /* Written by the recorder. */
+    _Alignas(64) _Atomic uint64_t tail;
+    _Atomic uint32_t orders;
+};
+
+enum ring_type { RING_PADDING, RING_NAME, RING_ACTIVITY, RING_DEVICE, RING_CONTEXT, RING_STATUS };
+
+struct ring_header {
+    uint32_t size; /* of the whole record; a multiple of 8 */
+    uint32_t type;
+};
+
+/* Gives a slot its text, until the next record for the same slot. The terminated text follows. */
+struct ring_name {
+    struct ring_header header;
+    uint32_t slot, unused;
+};
+
+enum ring_kind {
+    RING_KERNEL,
+    RING_MEMCPY,
+    RING_MEMSET,
+    RING_API,
+    RING_RANGE,
+    RING_LOAD,
+    RING_SWITCH_IN,
+    RING_SWITCH_OUT,
+    RING_KIND_COUNT
+};
+
+struct ring_activity {
+    struct ring_header header;
+    int64_t start_ns, end_ns;
+    uint64_t bytes;
+    int32_t name_slot; /* -1: none */
+    int32_t device;    /* the process's own CUDA ordinal; -1: none */
+    uint32_t context, stream, thread, correlation, graph, shared_bytes;
+    uint32_t grid[3];
+    uint16_t block[3], registers;
+    uint8_t kind, copy_kind, source_memory, target_memory;
+};
+
+struct ring_device {
+    struct ring_header header;
+    uint32_t ordinal;
+    uint8_t uuid[16]; /* under MIG, the instance's */
+    char name[100];
+};
+
+struct ring_context {
+    struct ring_header header;
+    uint32_t context, device;
+};
+
+enum ring_status_code { RING_CUPTI_READY, RING_CUPTI_ABSENT, RING_CUPTI_REFUSED, RING_CUPTI_TAKEN };
+
+struct ring_status {
+    struct ring_header header;
+    uint32_t code;
+    uint32_t detail; /* CUPTI's version when ready, its error code when refused */
+    char path[512];
+};

@@ -1,0 +1,46 @@
+/* One guest's shared memory: a single writer, a single reader, and no waiting on either side. */
+#pragma once
+
+#include "ring/protocol.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+struct ring {
+    struct ring_control *control;
+    unsigned char *data;
+    uint64_t position; /* this side's own copy of head or tail, which the other side cannot spoil */
+};
+
+/* Guest: makes a sealed memfd and maps it. Returns the descriptor, or -1. */
+int ring_create(struct ring *ring);
+/* Guest: appends a record and `extra` after it. Returns false, and writes nothing, if the ring is full. */
+bool ring_write(struct ring *ring, enum ring_type type, const void *record, size_t size, const void *extra,
+                size_t extra_size);
+
+/* Recorder: maps a descriptor after checking its seals, size and version. */
+bool ring_attach(struct ring *ring, int fd);
+
+enum ring_result { RING_RECORD, RING_EMPTY, RING_CORRUPT };
+
+/* A private copy of one record. What a shorter record lacks reads as zero. */
+union ring_record {
+    struct ring_header header;
+    struct ring_name name;
+    struct ring_activity activity;
+    struct ring_device device;
+    struct ring_context context;
+    struct ring_status status;
+    char bytes[RING_MAX_RECORD_BYTES + 1];
+};
+
+enum ring_result ring_read(struct ring *ring, union ring_record *record);
+void ring_unmap(struct ring *ring);
+
+/* The address of an abstract socket. Returns its length. */
+socklen_t ring_address(struct sockaddr_un *address, const char *name);
+bool ring_send_descriptor(int socket, int fd);
+/* Returns the descriptor, or -1 with errno EAGAIN if none has come yet. */
+int ring_receive_descriptor(int socket);
