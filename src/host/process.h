@@ -1,0 +1,38 @@
+/* What /proc says about a process. Reading it can stall, so hold no lock. */
+#pragma once
+
+#include "base/array.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct process_status {
+    char name[64];
+    pid_t parent;
+    int64_t start_ticks;
+    double cpu_s;
+    bool exited; /* a zombie */
+};
+
+/* Empty text is unknown. */
+struct process_facts {
+    char command[2048], user[64], container[80], job[32];
+};
+
+/* False if there is no such process. */
+bool process_read_status(pid_t pid, struct process_status *status);
+bool process_is_running(pid_t pid, int64_t start_ticks);
+void process_read_facts(pid_t pid, struct process_facts *facts);
+/* Picks the container and the Slurm job out of the text of /proc/PID/cgroup. */
+void process_parse_cgroup(const char *text, struct process_facts *facts);
+
+bool process_descends_from(pid_t pid, pid_t ancestor);
+/* Whether it is known to have NVIDIA's driver mapped. */
+bool process_maps_driver(pid_t pid);
+/* Whether this process sees other PIDs than the kernel's drivers do. */
+bool process_in_pid_namespace(void);
+
+typedef ARRAY(pid_t) pid_array;
+
+/* Lists the running descendants of a process. */
+void process_list_descendants(pid_t ancestor, pid_array *descendants);

@@ -1,0 +1,118 @@
+#include "inject/calls.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_CALLBACK_ID = 2048 };
+
+/* Calls are chosen by the start of their name, since each release adds versions under new ids. */
+static const char *const slow_calls[] = {
+    "cudaMalloc",
+    "cudaFree",
+    "cudaHostAlloc",
+    "cudaHostRegister",
+    "cudaMemcpy",
+    "cudaDeviceSynchronize",
+    "cudaStreamSynchronize",
+    "cudaEventSynchronize",
+    "cudaThreadSynchronize",
+    "cudaDeviceReset",
+    "cudaGraphInstantiate",
+    "cuCtxCreate",
+    "cuCtxDestroy",
+    "cuDevicePrimaryCtxRetain",
+    "cuDevicePrimaryCtxReset",
+    "cuModuleLoad",
+    "cuLibraryLoad",
+    "cuLinkComplete",
+    "cuMemAlloc",
+    "cuMemFree",
+    "cuMemCreate",
+    "cuMemHostAlloc",
+    "cuMemHostRegister",
+    "cuMemcpy",
+    "cuCtxSynchronize",
+    "cuStreamSynchronize",
+    "cuEventSynchronize",
+    "cuGraphInstantiate",
+    "cuProfilerSt",
+};
+
+/* The call that shows whether CUPTI still delivers to us; see guest.c. */
+static const char probe_call[] = "cuDeviceGetCount";
+
+struct domain {
+    int id, kind;
+    int (*enable_call)(uint32_t callback_id, uint8_t enable);
+    char *names[MAX_CALLBACK_ID]; /* of the wanted calls */
+    uint32_t probe_id;
+    bool whole;
+};
+
+static struct domain driver = {.id = PTI_DOMAIN_DRIVER, .kind = PTI_KIND_DRIVER};
+static struct domain runtime = {.id = PTI_DOMAIN_RUNTIME, .kind = PTI_KIND_RUNTIME};
+
+static bool is_slow(const char *name)
+{
+    for (size_t i = 0; i < sizeof slow_calls / sizeof *slow_calls; i++)
+        if (strncmp(name, slow_calls[i], strlen(slow_calls[i])) == 0)
+            return true;
+    return false;
+}
+
+/* cudaMalloc_v3020 is cudaMalloc to whoever called it. */
+static char *plain_name(const char *name)
+{
+    const char *version = strstr(name, "_v");
+    return version && isdigit((unsigned char)version[2]) ? strndup(name, (size_t)(version - name))
+                                                         : strdup(name);
+}
+
+static void enable_domain(const struct cupti *cupti, struct domain *domain, bool every_call)
+{
+    /* Before CUDA 12.5 single calls cannot be chosen: all are recorded, and the unnamed ones dropped. */
+    domain->whole = every_call || !domain->enable_call;
+    for (uint32_t id = 1; id < MAX_CALLBACK_ID; id++) {
+        const char *name = NULL;
+        if (cupti->callback_name(domain->id, id, &name) != PTI_SUCCESS || !name)
+            continue;
+        if (every_call || is_slow(name))
+            domain->names[id] = plain_name(name);
+        if (strcmp(name, probe_call) == 0)
+            domain->probe_id = id;
+        if (!domain->whole && (domain->names[id] || id == domain->probe_id))
+            domain->enable_call(id, 1);
+    }
+    if (domain->whole)
+        cupti->enable(domain->kind);
+}
+
+static void disable_domain(const struct cupti *cupti, const struct domain *domain)
+{
+    if (domain->whole)
+        cupti->disable(domain->kind);
+    for (uint32_t id = 1; id < MAX_CALLBACK_ID && !domain->whole; id++)
+        if (domain->names[id] || id == domain->probe_id)
+            domain->enable_call(id, 0);
+}
+
+void calls_enable(const struct cupti *cupti, bool every_call)
+{
+    driver.enable_call = cupti->enable_driver_call;
+    runtime.enable_call = cupti->enable_runtime_call;
+    enable_domain(cupti, &driver, every_call);
+    enable_domain(cupti, &runtime, every_call);
+}
+
+void calls_disable(const struct cupti *cupti)
+{
+    disable_domain(cupti, &driver);
+    disable_domain(cupti, &runtime);
+}
+
+const char *calls_name(const struct pti_api *call)
+{
+    const struct domain *domain = call->kind == PTI_KIND_DRIVER ? &driver : &runtime;
+    return call->callback_id < MAX_CALLBACK_ID ? domain->names[call->callback_id] : NULL;
+}

@@ -1,0 +1,12 @@
+/* Which API calls are recorded, and what they are called. */
+#pragma once
+
+#include "inject/cupti_abi.h"
+
+#include <stdbool.h>
+
+/* Asks CUPTI for every call, or for those that can be slow. */
+void calls_enable(const struct cupti *cupti, bool every_call);
+void calls_disable(const struct cupti *cupti);
+/* The name of a call that is wanted, or NULL. */
+const char *calls_name(const struct pti_api *call);

@@ -1,0 +1,11 @@
+/* The few calls that the guest makes to the CUDA driver. None of them makes a context. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Binds to the driver that loaded us, and returns its CUDA version, such as 13000, or 0. */
+int driver_bind(void);
+/* Tells the recorder, once, which card each ordinal is. False until the driver has finished starting. */
+bool driver_describe_devices(void);
+/* Makes one harmless call that CUPTI records. */
+void driver_probe(void);

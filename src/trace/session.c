@@ -1,0 +1,296 @@
+#include "trace/session.h"
+
+#include "base/text.h"
+#include "host/roster.h"
+#include "trace/cupti_search.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    RECORDS_PER_LOCK = 4096,
+    MAX_RECORDS_PER_DRAIN = RING_DATA_BYTES / sizeof(struct ring_activity),
+    MAX_CONTEXTS = 4096,
+    MAX_NAMES = 1 << 20
+};
+
+/* No record can be further than this outside the process's life. */
+#define TIME_SLACK_NS (60 * SECOND)
+
+_Static_assert((int)RING_KIND_COUNT == EVENT_KIND_COUNT && (int)RING_SWITCH_OUT == EVENT_SWITCH_OUT,
+               "the ring's kinds are the model's");
+
+struct session *session_open(struct feed *feed, pid_t pid, int fd)
+{
+    struct session *session = calloc(1, sizeof *session);
+    if (!session)
+        return NULL;
+    if (!ring_attach(&session->ring, fd) ||
+        (session->process = roster_process(feed, pid, PID_LOCAL)) == NONE) {
+        ring_unmap(&session->ring);
+        free(session);
+        return NULL;
+    }
+    session->pid = pid;
+    session->opened_ns = feed_now(feed);
+    for (int ordinal = 0; ordinal < RING_MAX_DEVICES; ordinal++)
+        session->gpus[ordinal] = NONE;
+    gate_lock(&feed->gate);
+    struct process *process = &feed->catalog.processes.items[session->process];
+    process->origin = PROCESS_OF_JOB;
+    session->start_ticks = process->start_ticks;
+    gate_unlock(&feed->gate);
+    return session;
+}
+
+static struct mark mark_of(const struct session *session, const struct feed *feed, const char *kind,
+                           uint64_t count)
+{
+    return (struct mark){.kind = kind,
+                         .time_ns = feed_now(feed),
+                         .count = (int64_t)MIN(count, UINT32_MAX),
+                         .gpu = NONE,
+                         .process = session->process};
+}
+
+static void end_trace(const struct session *session, struct feed *feed)
+{
+    int64_t now_ns = feed_now(feed), flushed_ns = session->ring.control->flushed_ns;
+    if (flushed_ns > 0 && flushed_ns < MAX_TIME_NS)
+        flushed_ns = feed_from_wall(feed, flushed_ns, now_ns);
+    feed->catalog.processes.items[session->process].trace_end_ns =
+        MAX(session->opened_ns, MIN(flushed_ns, now_ns));
+}
+
+static void take_status(struct session *session, struct feed *feed, struct ring_status *status)
+{
+    struct catalog *catalog = &feed->catalog;
+    struct process *process = &catalog->processes.items[session->process];
+    status->path[sizeof status->path - 1] = '\0';
+    switch (status->code) {
+    case RING_CUPTI_READY:
+        process->traced = true;
+        process->trace_end_ns = 0;
+        if (!catalog->run.cupti)
+            catalog->run.cupti = catalog_text(catalog, status->path);
+        break;
+    case RING_CUPTI_ABSENT:
+        catalog_mark(catalog, mark_of(session, feed, "no-cupti", 0),
+                     "Kernels were not traced: there is no libcupti (11.8 to 13.x) that fits this driver. %s",
+                     cupti_advice);
+        break;
+    case RING_CUPTI_REFUSED:
+        catalog_mark(catalog, mark_of(session, feed, "no-cupti", 0),
+                     "Kernels were not traced: %s refused to start (CUPTI error %u); it may not know this "
+                     "GPU or driver. %s",
+                     status->path, status->detail, cupti_advice);
+        break;
+    case RING_CUPTI_TAKEN:
+        end_trace(session, feed);
+        catalog_mark(catalog, mark_of(session, feed, "cupti-taken", 0),
+                     "Another profiler in process %d, such as torch.profiler, took CUPTI, which has room for "
+                     "one. Kernels from %.1f s on are missing. Turn that profiler off, or use --no-trace.",
+                     (int)session->pid, to_seconds(process->trace_end_ns - catalog->run.start_ns));
+        break;
+    default:
+        break;
+    }
+}
+
+static int32_t resolve_gpu(struct session *session, struct feed *feed, int32_t ordinal)
+{
+    if (ordinal < 0 || ordinal >= RING_MAX_DEVICES)
+        return NONE;
+    if (session->gpus[ordinal] != NONE)
+        return session->gpus[ordinal];
+    struct ring_device *device = &session->devices[ordinal];
+    char uuid[48] = "GPU";
+    for (int i = 0; i < 16; i++)
+        text_append(uuid, sizeof uuid, "%s%02x", i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "",
+                    device->uuid[i]);
+    int32_t id = feed_gpu(feed, device->header.size ? uuid : NULL, ordinal);
+    device->name[sizeof device->name - 1] = '\0';
+    if (id != NONE && !feed->catalog.gpus.items[id].name)
+        feed->catalog.gpus.items[id].name = catalog_text(&feed->catalog, device->name);
+    return session->gpus[ordinal] = id;
+}
+
+static void take_context(struct session *session, const struct ring_context *record)
+{
+    if (session->contexts.count == MAX_CONTEXTS)
+        array_drop_front(&session->contexts, 1);
+    (void)array_push(&session->contexts, (struct context_home){record->context, (int32_t)record->device});
+}
+
+static int32_t ordinal_of_context(const struct session *session, uint32_t context)
+{
+    for (size_t i = session->contexts.count; i-- > 0;)
+        if (session->contexts.items[i].context == context)
+            return session->contexts.items[i].ordinal;
+    return NONE;
+}
+
+static int32_t intern(struct catalog *catalog, const char *name)
+{
+    if (catalog->names.texts.count >= MAX_NAMES && names_find(&catalog->names, name) < 0)
+        name = "[too many names]";
+    int32_t id = names_intern(&catalog->names, name);
+    return MAX(id, 0);
+}
+
+static int32_t name_of(struct session *session, struct catalog *catalog, const struct event *event,
+                       int32_t slot)
+{
+    if (event->kind != EVENT_MEMCPY && event->kind != EVENT_MEMSET)
+        return slot >= 0 && slot < RING_NAME_SLOTS ? session->names[slot] : 0;
+    int32_t *known =
+        event->kind == EVENT_MEMSET ? &session->memset_name : &session->copy_names[event->copy_kind];
+    if (!*known) {
+        char name[32];
+        event_default_name(event, name);
+        *known = intern(catalog, name);
+    }
+    return *known;
+}
+
+/* Returns false for a record that cannot be right. */
+static bool take_activity(struct session *session, struct feed *feed, const struct ring_activity *record,
+                          int64_t now_ns)
+{
+    if (record->kind >= RING_KIND_COUNT)
+        return true;
+    if (record->start_ns <= 0 || record->end_ns < record->start_ns || record->end_ns > MAX_TIME_NS)
+        return false;
+    struct event event = {
+        .start_ns = feed_from_wall(feed, record->start_ns, now_ns),
+        .bytes = record->bytes,
+        .process = session->process,
+        .context = record->context,
+        .stream = record->stream,
+        .thread = record->thread,
+        .correlation = record->correlation,
+        .graph = record->graph,
+        .shared_bytes = record->shared_bytes,
+        .registers = record->registers,
+        .gpu = NONE,
+        .kind = record->kind,
+        .copy_kind = record->copy_kind < COPY_KIND_COUNT ? record->copy_kind : 0,
+        .source_memory = record->source_memory < MEMORY_KIND_COUNT ? record->source_memory : 0,
+        .target_memory = record->target_memory < MEMORY_KIND_COUNT ? record->target_memory : 0,
+    };
+    event.end_ns = feed_from_wall(feed, record->end_ns, now_ns);
+    if (event.start_ns < feed->catalog.run.start_ns - TIME_SLACK_NS ||
+        event.end_ns > now_ns + TIME_SLACK_NS || event.end_ns < event.start_ns)
+        return false;
+    memcpy(event.grid, record->grid, sizeof event.grid);
+    memcpy(event.block, record->block, sizeof event.block);
+    bool is_switch = event.kind >= EVENT_SWITCH_IN;
+    if (is_switch || event_is_gpu_work(&event)) {
+        event.gpu = (int16_t)resolve_gpu(
+            session, feed, is_switch ? ordinal_of_context(session, event.context) : record->device);
+        /* A context is switched in while it is being made, before its own record. No work has run by then. */
+        if (event.gpu == NONE)
+            return is_switch;
+    }
+    event.name = name_of(session, &feed->catalog, &event, record->name_slot);
+    return array_push(&feed->events, event);
+}
+
+static bool take_record(struct session *session, struct feed *feed, union ring_record *record, int64_t now_ns)
+{
+    switch (record->header.type) {
+    case RING_ACTIVITY:
+        return take_activity(session, feed, &record->activity, now_ns);
+    case RING_NAME:
+        if (record->name.slot < RING_NAME_SLOTS)
+            session->names[record->name.slot] = intern(&feed->catalog, record->bytes + sizeof record->name);
+        break;
+    case RING_DEVICE:
+        if (record->device.ordinal < RING_MAX_DEVICES)
+            session->devices[record->device.ordinal] = record->device;
+        break;
+    case RING_CONTEXT:
+        take_context(session, &record->context);
+        break;
+    case RING_STATUS:
+        take_status(session, feed, &record->status);
+        break;
+    default:
+        break;
+    }
+    return true;
+}
+
+static void count_losses(struct session *session, struct feed *feed, uint64_t bad)
+{
+    struct catalog *catalog = &feed->catalog;
+    struct ring_control *control = session->ring.control;
+    uint64_t by_ring = control->dropped_by_ring, by_cupti = control->dropped_by_cupti;
+    int64_t cpu_ns = control->cpu_ns;
+    if (bad)
+        catalog_mark(catalog, mark_of(session, feed, "bad-records", bad),
+                     "Trace records without a valid time are left out. CUPTI gives those for work that was "
+                     "still running at exit, or when it ran out of room.");
+    if (by_ring > session->counted_ring_drops)
+        catalog_mark(catalog, mark_of(session, feed, "ring-full", by_ring - session->counted_ring_drops),
+                     "Trace records were dropped because gputally fell behind the program and its ring was "
+                     "full. Counts and times are too low.");
+    if (by_cupti > session->counted_cupti_drops)
+        catalog_mark(catalog,
+                     mark_of(session, feed, "cupti-dropped", by_cupti - session->counted_cupti_drops),
+                     "CUPTI dropped trace records. Counts and times are too low.");
+    if (cpu_ns > session->counted_cpu_ns) {
+        catalog->run.guest_cpu_s =
+            fmax(catalog->run.guest_cpu_s, 0) + to_seconds(cpu_ns - session->counted_cpu_ns);
+        session->counted_cpu_ns = cpu_ns;
+    }
+    session->counted_ring_drops = by_ring;
+    session->counted_cupti_drops = by_cupti;
+}
+
+size_t session_drain(struct session *session, struct feed *feed)
+{
+    size_t taken = 0;
+    enum ring_result result = session->corrupt ? RING_EMPTY : RING_RECORD;
+    while (result == RING_RECORD && taken < MAX_RECORDS_PER_DRAIN) {
+        union ring_record record;
+        uint64_t bad = 0;
+        gate_lock(&feed->gate);
+        feed_watch_wall_clock(feed);
+        int64_t now_ns = feed_now(feed);
+        for (int i = 0; i < RECORDS_PER_LOCK && (result = ring_read(&session->ring, &record)) == RING_RECORD;
+             i++, taken++)
+            bad += !take_record(session, feed, &record, now_ns);
+        count_losses(session, feed, bad);
+        if (result == RING_CORRUPT) {
+            session->corrupt = true;
+            session->ring.control->orders |= RING_ORDER_STOP;
+            end_trace(session, feed);
+            catalog_mark(&feed->catalog, mark_of(session, feed, "ring-corrupt", 0),
+                         "Process %d overwrote the memory that carries its trace, which ends there.",
+                         (int)session->pid);
+        }
+        gate_unlock(&feed->gate);
+    }
+    return taken;
+}
+
+void session_close(struct session *session, struct feed *feed, bool process_ended)
+{
+    session_drain(session, feed);
+    session->ring.control->orders |= RING_ORDER_STOP;
+    if (process_ended && !session->corrupt && session->ring.control->state == RING_TRACING) {
+        gate_lock(&feed->gate);
+        end_trace(session, feed);
+        catalog_mark(&feed->catalog, mark_of(session, feed, "trace-cut", 0),
+                     "The trace of process %d ends at %.2f s: it crashed, was killed or called _exit, and "
+                     "took its last records with it.",
+                     (int)session->pid,
+                     to_seconds(feed->catalog.processes.items[session->process].trace_end_ns -
+                                feed->catalog.run.start_ns));
+        gate_unlock(&feed->gate);
+    }
+    ring_unmap(&session->ring);
+    array_free(&session->contexts);
+    free(session);
+}
