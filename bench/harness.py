@@ -1,0 +1,44 @@
+"""What the benchmarks share."""
+
+import ctypes
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+GPUTALLY = str(Path(os.environ.get("GPUTALLY_BUILD", ROOT / "build")) / "gputally")
+TRAIN = [sys.executable, str(ROOT / "examples" / "train.py")]
+
+
+def output_of(command: list[str]) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"{' '.join(command)} failed with {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def under_run(recording: Path, command: list[str], *options: str) -> list[str]:
+    return [GPUTALLY, "run", "--force", "-o", str(recording), *options, "--", *command]
+
+
+def report_of(*recordings: Path) -> Any:
+    return json.loads(output_of([GPUTALLY, "report", "--json", *map(str, recordings)]))
+
+
+class Counter:
+    """GPU 0's energy counter, read straight from NVML and not through gputally."""
+
+    def __init__(self) -> None:
+        self.nvml = ctypes.CDLL("libnvidia-ml.so.1")
+        self.device = ctypes.c_void_p()
+        if self.nvml.nvmlInit_v2() or self.nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(self.device)):
+            sys.exit("NVML has no GPU 0")
+
+    def joules(self) -> float:
+        millijoules = ctypes.c_uint64()
+        if self.nvml.nvmlDeviceGetTotalEnergyConsumption(self.device, ctypes.byref(millijoules)):
+            sys.exit("GPU 0 has no energy counter")
+        return millijoules.value / 1000

@@ -1,0 +1,40 @@
+/* Events grouped by kind and name. */
+#pragma once
+
+#include "analysis/durations.h"
+#include "base/keys.h"
+#include "model/timeline.h"
+
+/* A row of the report. Unknown figures are NaN. */
+struct activity {
+    const char *name; /* demangled */
+    const char *short_name;
+    double calls, time_s, share_pct, avg_s, median_s, min_s, max_s;
+    double bytes, bytes_per_s, gpu_time_s;
+    double energy_j, energy_low_j, energy_high_j;
+    const char *energy_method;
+    struct durations durations;
+};
+
+typedef ARRAY(struct activity) activity_array;
+
+enum activity_group { GROUP_KERNELS, GROUP_COPIES, GROUP_CALLS, GROUP_LOADS, GROUP_RANGES, GROUP_COUNT };
+
+/* A zeroed one is empty, once it has its catalog. */
+struct activities {
+    const struct catalog *catalog;
+    activity_array groups[GROUP_COUNT];
+    double event_count;
+    struct names names;
+    struct keys keys, threads;
+    ARRAY(int32_t) rows_by_name[GROUP_COUNT]; /* by the catalog's name: one more than its row, or 0 */
+    ARRAY(int32_t) rows_by_key;
+    ARRAY(int64_t) call_ends_ns; /* by thread */
+};
+
+/* These return false when memory runs out. Events come in order of start. */
+bool activities_add_event(struct activities *activities, const struct event *event, int64_t worked_ns);
+bool activities_add_total(struct activities *activities, const struct total *total);
+/* Works out the figures, and sorts each group by time. Nothing can be added after this. */
+void activities_finish(struct activities *activities);
+void activities_free(struct activities *activities);

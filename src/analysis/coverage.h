@@ -1,0 +1,35 @@
+/* The length of a union of intervals that come roughly in order, in bounded memory. */
+#pragma once
+
+#include "base/array.h"
+
+#include <stdint.h>
+
+struct span {
+    int64_t start_ns, end_ns;
+};
+
+typedef ARRAY(struct span) span_array;
+
+/* It remembers the latest 262,144 separate spans. An interval that reaches back past them counts from there.
+ */
+struct coverage {
+    span_array spans, added, merged;
+    int64_t forgotten_until_ns;
+    int64_t total_ns; /* as of the last coverage_settle */
+};
+
+/* Between two calls of coverage_settle, intervals must come in order of start. */
+bool coverage_add(struct coverage *coverage, struct span span);
+bool coverage_settle(struct coverage *coverage);
+void coverage_free(struct coverage *coverage);
+
+/* Appends a span that starts no earlier than the last, and joins the two if they touch. */
+static inline bool spans_extend(span_array *spans, struct span span)
+{
+    struct span *last = spans->count ? &spans->items[spans->count - 1] : NULL;
+    if (!last || span.start_ns > last->end_ns)
+        return array_push(spans, span);
+    last->end_ns = MAX(last->end_ns, span.end_ns);
+    return true;
+}

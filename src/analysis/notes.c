@@ -1,0 +1,93 @@
+#include "analysis/notes.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+
+#include <math.h>
+#include <string.h>
+
+static const double negligible_gap_s = 0.5;
+
+static bool add(struct report *report, const char *kind, double gpu, const char *text)
+{
+    return text && array_push(&report->notes, (struct report_note){kind, text, gpu, NAN, NAN});
+}
+
+static bool add_mark(struct report *report, const struct mark *mark)
+{
+    const struct catalog *catalog = report->catalog;
+    const char *text = mark->count > 0 ? report_text(report, "%s (%s in all)", mark->text,
+                                                     say((double)mark->count, UNIT_COUNT).text)
+                                       : mark->text;
+    return text &&
+           array_push(&report->notes,
+                      (struct report_note){
+                          mark->kind, text,
+                          mark->gpu == NONE ? NAN : (double)catalog->gpus.items[mark->gpu].index,
+                          mark->process == NONE ? NAN : (double)catalog->processes.items[mark->process].pid,
+                          mark->count > 0 ? (double)mark->count : NAN});
+}
+
+static bool add_energy_notes(struct report *report, const struct report_gpu *gpu)
+{
+    const struct energy *energy = &gpu->telemetry->energy;
+    bool added = true;
+    if (energy->disagrees)
+        added &= add(
+            report, "energy-mismatch", gpu->index,
+            report_text(
+                report, "GPU %.0f's energy counter and power series disagree: %s against %s. The %s is used.",
+                gpu->index, say(energy->counter_j, UNIT_JOULE).text, say(energy->power_j, UNIT_JOULE).text,
+                energy->from_counter ? "counter" : "power series"));
+    if (energy->bridged)
+        added &= add(report, "energy-bridged", gpu->index,
+                     report_text(report,
+                                 "GPU %.0f's energy counter jumped or was reset; %d of its readings were "
+                                 "passed over, and the gap bridged.",
+                                 gpu->index, energy->bridged));
+    if (gpu->counted && energy->unknown_s > negligible_gap_s && !isnan(report->summary.energy_j))
+        added &= add(report, "energy-missing", gpu->index,
+                     report_text(report, "GPU %.0f's energy is unknown for %s, which the total leaves out.",
+                                 gpu->index, say(energy->unknown_s, UNIT_SECOND).text));
+    return added;
+}
+
+static bool add_sharing_note(struct report *report, const struct report_gpu *gpu)
+{
+    int others = 0;
+    array_each (process, &report->processes)
+        others += process->gpu == gpu->index && !process->of_job;
+    if (!gpu->counted || !others || strcmp(report->summary.source, "run") != 0)
+        return true;
+    return add(
+        report, "shared", gpu->index,
+        report_text(report,
+                    "GPU %.0f was shared with %d other process%s. Its energy and busy time include theirs.",
+                    gpu->index, others, others > 1 ? "es" : ""));
+}
+
+static bool add_xid_note(struct report *report, const struct report_gpu *gpu)
+{
+    const sample_array *xids = &gpu->telemetry->xids;
+    if (!xids->count)
+        return true;
+    return add(report, "xid", gpu->index,
+               report_text(report, "GPU %.0f reported Xid %.0f at %.1f s%s. dmesg has the details.",
+                           gpu->index, xids->items[0].value,
+                           to_seconds(xids->items[0].time_ns - report->telemetry.window.start_ns),
+                           xids->count > 1 ? ", and more after it" : ""));
+}
+
+bool notes_list(struct report *report)
+{
+    bool added = report->catalog->run.finished ||
+                 add(report, "unfinished", NAN,
+                     "The recording is still being written, or its recorder was killed. Its last second or "
+                     "two are missing (ten on a network file system).");
+    array_each (mark, &report->catalog->marks)
+        added = added && add_mark(report, mark);
+    array_each (gpu, &report->gpus)
+        added = added && add_energy_notes(report, gpu) && add_sharing_note(report, gpu) &&
+                add_xid_note(report, gpu);
+    return added;
+}

@@ -1,0 +1,60 @@
+/* Everything that a report says, as rows for the views. Unknown numbers are NaN, and unknown text NULL. */
+#pragma once
+
+#include "analysis/activities.h"
+#include "analysis/ledger.h"
+
+struct report_gpu {
+    double index;
+    const char *name, *uuid;
+    bool counted;
+    double energy_j, energy_uncertainty_j;
+    const char *energy_method;
+    double baseline_energy_j, above_idle_energy_j, idle_power_w, mean_power_w, power_limit_w;
+    double busy_time_s, busy_pct, idle_time_s, switch_time_s, unattributed_time_s;
+    const char *busy_method;
+    double idle_energy_j, switch_energy_j, unattributed_energy_j;
+    double peak_memory_bytes, memory_total_bytes;
+    const struct gpu_telemetry *telemetry;
+};
+
+struct report_process {
+    double pid, gpu;
+    const char *name, *user, *command;
+    bool of_job;
+    double gpu_time_s, held_time_s, share_pct, share_low_pct, share_high_pct;
+    const char *method;
+    double peak_memory_bytes, energy_j;
+};
+
+struct report_note {
+    const char *kind, *text;
+    double gpu, pid, count;
+};
+
+struct report_summary {
+    const char *source, *title, *host, *driver, *cupti, *started;
+    double duration_s, exit_code, exit_signal;
+    double energy_j, energy_uncertainty_j, baseline_energy_j, above_idle_energy_j, mean_power_w;
+
+    double events, own_cpu_s, guest_cpu_s, own_memory_bytes;
+};
+
+/* It borrows text from the timeline, which must outlive it. */
+struct report {
+    const struct catalog *catalog;
+    struct report_summary summary;
+    ARRAY(struct report_gpu) gpus; /* in the catalog's order */
+    ARRAY(struct report_process) processes;
+    ARRAY(struct report_note) notes;
+    struct activities activities;
+    struct telemetry telemetry;
+    struct ledger ledger;
+    struct names pool;
+};
+
+int report_build(struct timeline *timeline, struct report *report, struct error *error);
+void report_free(struct report *report);
+
+/* For the parts of the analysis: text that lasts as long as the report. */
+const char *report_text(struct report *report, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -1,0 +1,12 @@
+/* The options and the printing that every command with a report shares. */
+#pragma once
+
+#include "cli/options.h"
+#include "model/timeline.h"
+
+extern const struct option_spec presentation_options[];
+
+/* Checks the options, before any work is done. */
+int presentation_check(struct error *error);
+/* Analyses a timeline and prints its report. `path` names a recording that was just saved, or is NULL. */
+int presentation_print(struct timeline *timeline, const char *path, FILE *out, struct error *error);

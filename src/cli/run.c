@@ -1,0 +1,99 @@
+#include "cli/cli.h"
+#include "cli/presentation.h"
+#include "record/job.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static struct job_options job_options = {.max_bytes = DEFAULT_MAX_BYTES, .warn = cli_warn};
+static const char *output;
+static bool force, quiet;
+
+static const struct option_spec options[] = {
+    {"output", 'o', OPTION_TEXT, &output, "FILE",
+     "The recording (default: gputally.tally), or the next free numbered name. %h is the host, %p gputally's "
+     "PID and %q{NAME} a variable"},
+    {"force", 0, OPTION_FLAG, &force, NULL, "Replace FILE if it exists"},
+    {"gpu", 0, OPTION_TEXT, &job_options.gpus, "LIST",
+     "Count these GPUs' energy, by nvidia-smi's index or by UUID (default: those that the job uses)"},
+    {"no-trace", 0, OPTION_FLAG, &job_options.no_trace, NULL,
+     "Load nothing into the program; measure from outside"},
+    {"api-trace", 0, OPTION_FLAG, &job_options.trace.api_trace, NULL,
+     "Record every CUDA call, not only the slow ones"},
+    {"cupti", 0, OPTION_TEXT, &job_options.trace.cupti, "FILE",
+     "The libcupti to use where the program has loaded none"},
+    {"max-size", 0, OPTION_SIZE, &job_options.max_bytes, "SIZE",
+     "Past this size keep only totals and thinned telemetry (default: 1G)"},
+    {"quiet", 'q', OPTION_FLAG, &quiet, NULL, "Print no report"},
+    {0},
+};
+
+static int check_options(char path[PATH_MAX], struct error *error)
+{
+    static char cupti[PATH_MAX];
+    if (job_options.max_bytes < MIN_MAX_BYTES)
+        return fail(error, ERROR_ARGUMENT, "--max-size must be at least 256K");
+    if (job_options.no_trace && job_options.trace.api_trace)
+        return fail(error, ERROR_ARGUMENT, "choose one of --no-trace and --api-trace");
+    if (job_options.trace.cupti && !realpath(job_options.trace.cupti, cupti))
+        return fail(error, ERROR_ARGUMENT, "cannot use --cupti %s: %s", job_options.trace.cupti,
+                    strerror(errno));
+    if (job_options.trace.cupti)
+        job_options.trace.cupti = cupti;
+    return presentation_check(error) ? error->code
+                                     : path_expand(output ? output : "gputally.tally", getpid(), path, error);
+}
+
+/* Dying of the program's signal lets a shell or a scheduler see what it would have seen without us. */
+static int end_as(int status)
+{
+    if (WIFEXITED(status))
+        return WEXITSTATUS(status);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, WTERMSIG(status));
+    fflush(stderr);
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(WTERMSIG(status), SIG_DFL);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    raise(WTERMSIG(status));
+    return 128 + WTERMSIG(status);
+}
+
+static int run(int count, char **arguments)
+{
+    struct error error;
+    struct job job;
+    char path[PATH_MAX];
+    if (!count)
+        return cli_usage("name the command to run");
+    if (check_options(path, &error))
+        return cli_fail(&error);
+    job_options.command = arguments;
+    job_options.path = path;
+    job_options.policy = force ? PATH_OVERWRITE : PATH_NEXT_FREE;
+    job_options.path_is_default = !output;
+    if (job_run(&job, &job_options, &error)) {
+        job_close(&job);
+        int status = cli_fail(&error);
+        return !job.exec_errno ? status : job.exec_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+    }
+    if (!quiet &&
+        presentation_print(recorder_result(job.recorder), *job.path ? job.path : NULL, stderr, &error))
+        cli_warn(error.message);
+    job_close(&job);
+    return end_as(job.status);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "Run a program, and report its GPU time, energy and kernels",
+    .arguments = "-- COMMAND...",
+    .example = "gputally run -o train.tally -- python train.py",
+    .options = {options, presentation_options},
+    .runs_a_program = true,
+    .run = run,
+};

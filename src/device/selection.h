@@ -1,0 +1,9 @@
+/* Lists of GPUs as --gpu and CUDA_VISIBLE_DEVICES give them: indexes, or the starts of UUIDs, with commas. */
+#pragma once
+
+#include "base/error.h"
+#include "model/catalog.h"
+
+bool selection_includes(const char *list, const struct gpu *gpu);
+/* Fails on the first entry that names none of the catalog's GPUs. */
+int selection_check(const char *list, const struct catalog *catalog, int device_count, struct error *error);

@@ -1,0 +1,149 @@
+#include "record/clients.h"
+
+#include "host/process.h"
+#include "host/roster.h"
+
+#include <math.h>
+
+#define INSPECTION_PERIOD_NS SECOND
+
+static const struct client *find_listed(const struct client_watch *watch, int64_t pid)
+{
+    array_each (client, &watch->listed)
+        if (client->pid == pid)
+            return client;
+    return NULL;
+}
+
+static const struct open_hold *find_open(const struct client_watch *watch, int64_t pid)
+{
+    array_each (open, &watch->open)
+        if (open->pid == pid)
+            return open;
+    return NULL;
+}
+
+static void add_sample(struct client_watch *watch, int32_t process, enum metric metric, int64_t time_ns,
+                       double value)
+{
+    (void)array_push(&watch->feed->samples,
+                     (struct sample){time_ns, value, process, (int16_t)watch->gpu, (uint16_t)metric});
+}
+
+/* Updates the CPU time. Returns false if the PID now belongs to another process. */
+static bool inspect(struct client_watch *watch, const struct open_hold *open)
+{
+    struct process_status status;
+    if (!process_read_status((pid_t)open->pid, &status))
+        return true;
+    gate_lock(&watch->feed->gate);
+    struct process *process = &watch->feed->catalog.processes.items[open->process];
+    bool foreign = process->origin == PROCESS_FOREIGN,
+         same = foreign || process->start_ticks == status.start_ticks;
+    if (same && !foreign)
+        add_sample(watch, open->process, METRIC_PROCESS_CPU, feed_now(watch->feed), status.cpu_s);
+    gate_unlock(&watch->feed->gate);
+    return same;
+}
+
+static void open_new_holds(struct client_watch *watch, int64_t now_ns)
+{
+    array_each (client, &watch->listed) {
+        if (find_open(watch, client->pid))
+            continue;
+        struct open_hold open = {
+            client->pid,
+            roster_process(watch->feed, client->pid, watch->doubt_listed_pids ? PID_DOUBTED : PID_LOCAL),
+            NONE};
+        gate_lock(&watch->feed->gate);
+        if (open.process != NONE)
+            open.hold = catalog_add_hold(&watch->feed->catalog, open.process, watch->gpu, now_ns);
+        gate_unlock(&watch->feed->gate);
+        if (open.hold != NONE && array_push(&watch->open, open))
+            inspect(watch, &open);
+    }
+}
+
+static void update_hold(struct client_watch *watch, const struct open_hold *open, const struct client *client,
+                        int64_t now_ns)
+{
+    struct hold *hold = &watch->feed->catalog.holds.items[open->hold];
+    double memory_bytes = client ? client->memory_bytes : NAN;
+    if (memory_bytes != hold->memory_bytes && !(isnan(memory_bytes) && isnan(hold->memory_bytes)))
+        add_sample(watch, open->process, METRIC_PROCESS_MEMORY, now_ns, memory_bytes);
+    hold->memory_bytes = memory_bytes;
+    hold->end_ns = now_ns;
+    hold->open = client != NULL;
+    if (!client)
+        return;
+    hold->peak_memory_bytes = fmax(hold->peak_memory_bytes, memory_bytes);
+    hold->compute |= client->compute;
+    hold->graphics |= client->graphics;
+    hold->mps |= client->mps;
+}
+
+enum reading_state clients_list(struct client_watch *watch, const struct backend *backend)
+{
+    enum reading_state state = backend->list_clients(watch->device, &watch->listed);
+    if (state != READING_OK)
+        return state;
+    int64_t now_ns = feed_now(watch->feed);
+    bool inspecting = now_ns - watch->inspected_ns >= INSPECTION_PERIOD_NS;
+    if (inspecting)
+        watch->inspected_ns = now_ns;
+    open_new_holds(watch, now_ns);
+    size_t kept = 0;
+    array_each (open, &watch->open) {
+        const struct client *client =
+            !inspecting || inspect(watch, open) ? find_listed(watch, open->pid) : NULL;
+        gate_lock(&watch->feed->gate);
+        update_hold(watch, open, client, now_ns);
+        gate_unlock(&watch->feed->gate);
+        if (client)
+            watch->open.items[kept++] = *open;
+    }
+    watch->open.count = kept;
+    return state;
+}
+
+static int32_t sampled_process(struct client_watch *watch, int64_t pid)
+{
+    const struct open_hold *open = find_open(watch, pid);
+    return open ? open->process
+                : roster_process(watch->feed, pid, watch->doubt_sampled_pids ? PID_DOUBTED : PID_LOCAL);
+}
+
+enum reading_state clients_sample(struct client_watch *watch, const struct backend *backend)
+{
+    struct feed *feed = watch->feed;
+    gate_lock(&feed->gate);
+    int64_t cursor_ns = watch->sampled_until_ns, since_wall_ns = cursor_ns + feed_watch_wall_clock(feed);
+    gate_unlock(&feed->gate);
+    enum reading_state state = backend->sample_clients(watch->device, since_wall_ns, &watch->sampled);
+    int64_t now_ns = feed_now(feed);
+    array_each (sample, &watch->sampled) {
+        gate_lock(&feed->gate);
+        int64_t time_ns = feed_from_wall(feed, sample->wall_ns, now_ns);
+        gate_unlock(&feed->gate);
+        /* The driver repeats samples older than the cursor; counting them would bill a process twice. */
+        if (time_ns <= cursor_ns || time_ns > now_ns + MAX_STAMP_LEAD_NS || sample->util_pct > 100 ||
+            sample->memory_util_pct > 100)
+            continue;
+        int32_t process = sampled_process(watch, sample->pid);
+        if (process == NONE)
+            continue;
+        watch->sampled_until_ns = MAX(watch->sampled_until_ns, time_ns);
+        gate_lock(&feed->gate);
+        add_sample(watch, process, METRIC_PROCESS_UTIL, time_ns, sample->util_pct);
+        add_sample(watch, process, METRIC_PROCESS_MEMORY_UTIL, time_ns, sample->memory_util_pct);
+        gate_unlock(&feed->gate);
+    }
+    return state;
+}
+
+void clients_free(struct client_watch *watch)
+{
+    array_free(&watch->open);
+    array_free(&watch->listed);
+    array_free(&watch->sampled);
+}

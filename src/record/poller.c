@@ -1,0 +1,257 @@
+#include "record/poller.h"
+
+#include "device/runtime_power.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#define STALE_NS (2 * SECOND)
+#define BUFFER_SILENCE_NS (300 * MILLISECOND)
+/* Some power from before the start gives the first moments a value. */
+#define LOOK_BACK_NS (200 * MILLISECOND)
+/* A card suspends only after a while without queries. */
+#define DOZE_AFTER_NS (5 * SECOND)
+#define DOZE_NS (30 * SECOND)
+
+int64_t poller_step_ns(const struct sampling *sampling)
+{
+    int64_t steps = (sampling->period_ns + sampling->drain_period_ns - 1) / sampling->drain_period_ns;
+    return sampling->period_ns / steps;
+}
+
+static bool wants(const struct poller *poller, enum metric metric)
+{
+    return poller->sampling->metrics & ~poller->absent & METRIC_BIT(metric);
+}
+
+static bool is_plausible(enum metric metric, double value)
+{
+    return value >= 0 && value <= metric_table[metric].max;
+}
+
+static void add(struct poller *poller, enum metric metric, int64_t time_ns, double value)
+{
+    (void)array_push(&poller->readings,
+                     (struct sample){time_ns, value, NONE, (int16_t)poller->watch.gpu, (uint16_t)metric});
+}
+
+static void add_power(struct poller *poller, int64_t time_ns, double power_w)
+{
+    if (time_ns <= poller->power_until_ns)
+        return;
+    poller->power_until_ns = time_ns;
+    add(poller, METRIC_POWER, time_ns, power_w);
+}
+
+/* Returns false if a gap is already open. */
+static bool begin_gap(struct poller *poller)
+{
+    if (atomic_exchange(&poller->in_gap, true))
+        return false;
+    struct feed *feed = poller->watch.feed;
+    int64_t gap_ns = poller->polled_ns + poller_step_ns(poller->sampling);
+    gate_lock(&feed->gate);
+    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        enum metric_shape shape = metric_table[metric].shape;
+        struct sample gap = {metric == METRIC_POWER ? poller->power_until_ns + MILLISECOND : gap_ns, NAN,
+                             NONE, (int16_t)poller->watch.gpu, (uint16_t)metric};
+        if ((poller->sampling->metrics & METRIC_BIT(metric)) && (shape == SHAPE_LEVEL || shape == SHAPE_CODE))
+            (void)array_push(&feed->samples, gap);
+    }
+    gate_unlock(&feed->gate);
+    return true;
+}
+
+static double run_seconds(const struct poller *poller, int64_t time_ns)
+{
+    struct feed *feed = poller->watch.feed;
+    gate_lock(&feed->gate);
+    int64_t start_ns = feed->catalog.run.start_ns;
+    gate_unlock(&feed->gate);
+    return to_seconds(MAX(time_ns - start_ns, 0));
+}
+
+void poller_check_stale(struct poller *poller)
+{
+    int64_t polled_ns = poller->polled_ns;
+    if (feed_now(poller->watch.feed) - polled_ns >= STALE_NS + poller_step_ns(poller->sampling) / 2 &&
+        begin_gap(poller))
+        feed_mark(poller->watch.feed, "stale", poller->watch.gpu, NONE,
+                  "GPU %d gave no readings from %.1f s on: the driver hung, or gputally was stopped. Its "
+                  "data is stale there.",
+                  poller->index, run_seconds(poller, polled_ns));
+}
+
+/* Returns true if the source will never answer. */
+static bool judge(struct poller *poller, enum reading_state state)
+{
+    poller->lost |= state == READING_LOST;
+    return state == READING_UNSUPPORTED || state == READING_DENIED;
+}
+
+static void note_absent(struct poller *poller, enum metric metric, enum reading_state state)
+{
+    poller->absent |= METRIC_BIT(metric);
+    if (!(poller->sampling->named & METRIC_BIT(metric)))
+        return;
+    char kind[64];
+    snprintf(kind, sizeof kind, "no-%s", metric_table[metric].name);
+    const char *reason = state == READING_DENIED ? "permission is denied"
+                         : poller->facts.mig     ? "MIG does not provide it"
+                                                 : "the card or driver does not support it";
+    feed_mark(poller->watch.feed, kind, poller->watch.gpu, NONE, "GPU %d has no %s: %s.%s", poller->index,
+              metric_table[metric].name, reason,
+              metric == METRIC_ENERGY ? " Energy is integrated from power instead." : "");
+}
+
+static void read_metric(struct poller *poller, enum metric metric, int64_t now_ns)
+{
+    const struct metric_info *info = &metric_table[metric];
+    int64_t period_ns = MAX(info->period_ms * MILLISECOND, poller->sampling->period_ns);
+    struct reading reading = poller->backend->read(poller->watch.device, metric, poller->tick);
+    bool good = reading.state == READING_OK && is_plausible(metric, reading.value);
+    bool again_soon = info->shape == SHAPE_EVENT ? good : !good;
+    poller->due_ns[metric] = now_ns + (again_soon ? MIN(period_ns, SECOND / 2) : period_ns);
+    if (judge(poller, reading.state)) {
+        note_absent(poller, metric, reading.state);
+    } else if (good) {
+        poller->good_ns[metric] = now_ns;
+        add(poller, metric, info->shape == SHAPE_COUNTER ? feed_now(poller->watch.feed) : now_ns,
+            reading.value);
+        if (metric == METRIC_UTIL && reading.value > 0)
+            poller->busy_ns = now_ns;
+    } else if (info->shape == SHAPE_LEVEL && poller->good_ns[metric] &&
+               now_ns - poller->good_ns[metric] > period_ns + STALE_NS) {
+        poller->good_ns[metric] = 0;
+        add(poller, metric, now_ns, NAN);
+    }
+}
+
+static void drain_power(struct poller *poller)
+{
+    struct feed *feed = poller->watch.feed;
+    if (!poller->buffered_until_ns)
+        poller->buffered_until_ns = feed_now(feed) - LOOK_BACK_NS;
+    gate_lock(&feed->gate);
+    int64_t since_wall_ns = poller->buffered_until_ns + feed_watch_wall_clock(feed);
+    gate_unlock(&feed->gate);
+    poller->buffer_absent =
+        judge(poller, poller->backend->read_power(poller->watch.device, since_wall_ns, &poller->buffered));
+    array_sort(&poller->buffered, compare_row_times);
+    gate_lock(&feed->gate);
+    int64_t now_ns = feed_now(feed);
+    array_each (sample, &poller->buffered) {
+        int64_t time_ns = feed_from_wall(feed, sample->wall_ns, now_ns);
+        if (time_ns <= poller->buffered_until_ns || time_ns > now_ns + MAX_STAMP_LEAD_NS ||
+            !is_plausible(METRIC_POWER, sample->power_w))
+            continue;
+        poller->buffered_until_ns = time_ns;
+        add_power(poller, time_ns, sample->power_w);
+    }
+    gate_unlock(&feed->gate);
+    poller->buffer_alive = !poller->buffer_absent && poller->power_until_ns &&
+                           now_ns - poller->buffered_until_ns < BUFFER_SILENCE_NS;
+}
+
+static void read_power_directly(struct poller *poller, int64_t now_ns)
+{
+    enum reading_state state = READING_UNSUPPORTED;
+    for (enum metric source = METRIC_POWER_INSTANT; source <= METRIC_POWER_AVERAGE; source++) {
+        struct reading reading = poller->backend->read(poller->watch.device, source, poller->tick);
+        state = reading.state;
+        if (state != READING_OK || !is_plausible(source, reading.value))
+            continue;
+        add_power(poller, now_ns, reading.value);
+        if (poller->buffer_absent && poller->tick == 1)
+            feed_mark(
+                poller->watch.feed, "no-power-buffer", poller->watch.gpu, NONE,
+                "GPU %d has no buffer of fine power samples, so power is %s, which misses short bursts.",
+                poller->index, metric_table[source].name);
+        return;
+    }
+    if (judge(poller, state) && poller->buffer_absent)
+        note_absent(poller, METRIC_POWER, state);
+}
+
+static void read_clients(struct poller *poller, enum poll_depth depth, int64_t now_ns)
+{
+    bool was_held = poller->watch.open.count > 0;
+    judge(poller, clients_list(&poller->watch, poller->backend));
+    /* The samples cost a hundred times what the list does, and an empty card has none. */
+    bool held = was_held || poller->watch.open.count || poller->busy_ns == now_ns;
+    bool emptied = was_held && !poller->watch.open.count;
+    bool due = now_ns >= poller->clients_due_ns || depth != POLL_DUE || emptied;
+    if (!held || !due || poller->samples_absent)
+        return;
+    poller->clients_due_ns = now_ns + MAX(poller->sampling->drain_period_ns, SECOND);
+    poller->samples_absent = judge(poller, clients_sample(&poller->watch, poller->backend));
+}
+
+static bool is_dozing(struct poller *poller, int64_t now_ns)
+{
+    if (runtime_power_suspended(poller->facts.bus_id)) {
+        if (begin_gap(poller))
+            feed_mark(poller->watch.feed, "asleep", poller->watch.gpu, NONE,
+                      "GPU %d was suspended for a time, and was left asleep.", poller->index);
+        poller->busy_ns = now_ns;
+        return true;
+    }
+    int64_t idle_ns = now_ns - poller->busy_ns - DOZE_AFTER_NS;
+    bool dozing = poller->sampling->gentle && idle_ns > 0 && idle_ns % DOZE_NS > SECOND;
+    if (dozing)
+        begin_gap(poller);
+    return dozing;
+}
+
+bool poller_poll(struct poller *poller, enum poll_depth depth)
+{
+    struct feed *feed = poller->watch.feed;
+    poller_check_stale(poller);
+    int64_t now_ns = feed_now(feed), soon_ns = now_ns + poller_step_ns(poller->sampling) / 2;
+    if (!poller->tick++) {
+        poller->busy_ns = now_ns - 1;
+        poller->can_sleep = runtime_power_sleeps(poller->facts.bus_id);
+    }
+    if (poller->can_sleep && is_dozing(poller, now_ns)) {
+        poller->polled_ns = now_ns;
+        return true;
+    }
+    bool resuming = poller->in_gap;
+    for (int metric = METRIC_POWER + 1; metric < METRIC_COUNT && !poller->lost; metric++)
+        if (wants(poller, metric) && (depth == POLL_ALL || resuming || soon_ns >= poller->due_ns[metric]))
+            read_metric(poller, metric, now_ns);
+    if (wants(poller, METRIC_POWER) && !poller->buffer_absent &&
+        (depth != POLL_DUE || soon_ns >= poller->drain_due_ns)) {
+        poller->drain_due_ns = now_ns + poller->sampling->drain_period_ns;
+        drain_power(poller);
+    }
+    if (wants(poller, METRIC_POWER) && !poller->buffer_alive)
+        read_power_directly(poller, now_ns);
+    if (poller->sampling->clients && !poller->lost)
+        read_clients(poller, depth, now_ns);
+
+    gate_lock(&feed->gate);
+    (void)array_append(&feed->samples, poller->readings.items, poller->readings.count);
+    gate_unlock(&feed->gate);
+    poller->readings.count = 0;
+    poller->polled_ns = now_ns;
+    /* A gap that began while this poll hung is still open: the next poll ends it. */
+    if (resuming)
+        poller->in_gap = false;
+    if (poller->lost) {
+        begin_gap(poller);
+        feed_mark(feed, "gpu-lost", poller->watch.gpu, NONE,
+                  "GPU %d was lost at %.1f s, and has no readings from then on. See dmesg for its Xid.",
+                  poller->index, run_seconds(poller, now_ns));
+    }
+    return !poller->lost;
+}
+
+void poller_free(struct poller *poller)
+{
+    if (poller->watch.device)
+        poller->backend->detach(poller->watch.device);
+    clients_free(&poller->watch);
+    array_free(&poller->buffered);
+    array_free(&poller->readings);
+}

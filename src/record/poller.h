@@ -1,0 +1,46 @@
+/* Reads one GPU into the feed: decides what is due, judges the values, and falls back where it must. */
+#pragma once
+
+#include "record/clients.h"
+
+#include <stdatomic.h>
+
+struct sampling {
+    int64_t period_ns;       /* of the cheap metrics */
+    int64_t drain_period_ns; /* of the driver's buffers, which hold 2.4 s */
+    metric_set metrics;      /* all that are read */
+    metric_set named;        /* those of them whose absence deserves a mark */
+    bool clients;            /* follow the processes on the card */
+    bool gentle;             /* let an idle laptop GPU go to sleep */
+};
+
+enum poll_depth {
+    POLL_DUE,     /* what the schedule asks for */
+    POLL_BUFFERS, /* and the driver's buffers */
+    POLL_ALL,     /* everything, as at both ends of a run */
+};
+
+struct poller {
+    const struct backend *backend;
+    const struct sampling *sampling;
+    struct client_watch watch; /* also holds the feed, the device and the GPU's id */
+    struct device_facts facts;
+    int index;
+    metric_set absent;
+    int64_t due_ns[METRIC_COUNT], good_ns[METRIC_COUNT];
+    int64_t tick, drain_due_ns, clients_due_ns, buffered_until_ns, busy_ns;
+    bool buffer_absent, buffer_alive, samples_absent, lost, can_sleep;
+    power_sample_array buffered;
+    sample_array readings;
+    /* Shared with whoever watches for a hang. */
+    _Atomic int64_t polled_ns, power_until_ns;
+    _Atomic bool in_gap;
+};
+
+/* The time between two calls of poller_poll. */
+int64_t poller_step_ns(const struct sampling *sampling);
+/* Returns false once the GPU is lost. */
+bool poller_poll(struct poller *poller, enum poll_depth depth);
+/* Begins a gap in every series if the last poll is long ago. Any thread may call this. */
+void poller_check_stale(struct poller *poller);
+void poller_free(struct poller *poller);

@@ -1,0 +1,297 @@
+#include "record/recorder.h"
+
+#include "analysis/overview.h"
+#include "analysis/totals.h"
+#include "base/text.h"
+#include "record/unreached.h"
+#include "store/reader.h"
+#include "trace/collector.h"
+
+#include <limits.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* More rows than this could take `run` over five seconds to analyse. */
+enum { MAX_PROMPT_ROWS = 12000000 };
+#define MONITOR_PATIENCE_NS (20 * SECOND)
+
+struct recorder {
+    struct recorder_options options;
+    struct feed *feed;
+    struct sampler *sampler;
+    struct collector *collector;
+    struct scribe *scribe;
+    char path[PATH_MAX];
+    pthread_t pump;
+    bool pumping, saved, feed_in_use;
+    bool ended; /* guarded by the feed's lock */
+    struct timeline *file;
+    struct memory_timeline memory;
+    struct gate gate; /* held while pumping; guards all below */
+    bool stopping;
+    struct catalog catalog; /* a snapshot of the feed's, with the totals */
+    event_array events;
+    sample_array samples, latest;
+    struct totals totals;
+    struct overview overview;
+    size_t rows;
+};
+
+struct recorder_options recorder_defaults(const char *source)
+{
+    metric_set vital = METRIC_BIT(METRIC_POWER) | METRIC_BIT(METRIC_ENERGY) | METRIC_BIT(METRIC_UTIL) |
+                       METRIC_BIT(METRIC_MEMORY_USED);
+    return (struct recorder_options){
+        .sampler = {.cpu = NONE,
+                    .sampling = {.period_ns = SECOND / 10,
+                                 .drain_period_ns = SECOND / 2,
+                                 .metrics = metrics_usual(),
+                                 .named = vital,
+                                 .clients = true}},
+        .source = source,
+        .max_bytes = DEFAULT_MAX_BYTES,
+        .pump_period_ns = SECOND / 4,
+    };
+}
+
+struct feed *recorder_feed(struct recorder *recorder)
+{
+    return recorder->feed;
+}
+
+#define SWAP(a, b)                                                                                           \
+    do {                                                                                                     \
+        __typeof__(a) spare = (a);                                                                           \
+        (a) = (b);                                                                                           \
+        (b) = spare;                                                                                         \
+    } while (0)
+
+static void take_from_feed(struct recorder *recorder)
+{
+    struct feed *feed = recorder->feed;
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    recorder->events.count = recorder->samples.count = 0;
+    gate_lock(&feed->gate);
+    if (!recorder->ended)
+        feed->catalog.run.end_ns = feed_now(feed);
+    if (recorder->options.job || recorder->scribe) {
+        feed->catalog.run.own_cpu_s = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+                                      (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+        feed->catalog.run.own_memory_bytes = (double)usage.ru_maxrss * 1024;
+    }
+    /* Rows refer to the catalog, so they wait if it cannot be copied. */
+    if (catalog_snapshot(&recorder->catalog, &feed->catalog)) {
+        SWAP(recorder->events, feed->events);
+        SWAP(recorder->samples, feed->samples);
+    }
+    gate_unlock(&feed->gate);
+}
+
+/* Needs the recorder's lock. */
+static void pump_once(struct recorder *recorder)
+{
+    take_from_feed(recorder);
+    struct batch events = {.events = recorder->events.items, .count = recorder->events.count};
+    struct batch samples = {.samples = recorder->samples.items, .count = recorder->samples.count};
+    size_t settled = recorder->overview.settled.count;
+    recorder->overview.start_ns = recorder->totals.start_ns = recorder->catalog.run.start_ns;
+    recorder->rows += events.count + samples.count;
+    if (!sort_rows(recorder->events.items, events.count, sizeof(struct event)) ||
+        !sort_rows(recorder->samples.items, samples.count, sizeof(struct sample)) ||
+        !totals_add_events(&recorder->totals, events) || !totals_add_samples(&recorder->totals, samples) ||
+        !overview_add(&recorder->overview, samples) ||
+        !overview_latest(&recorder->overview, &recorder->latest) ||
+        !array_copy(&recorder->catalog.totals, &recorder->totals.rows))
+        feed_mark(recorder->feed, "out-of-memory", NONE, NONE,
+                  "gputally ran out of memory while recording. The totals are too low.");
+    struct delivery delivery = {
+        .catalog = &recorder->catalog,
+        .streams = {events,
+                    samples,
+                    {.samples = recorder->overview.settled.items + settled,
+                     .count = recorder->overview.settled.count - settled}},
+        .latest = {.samples = recorder->latest.items, .count = recorder->latest.count},
+    };
+    if (recorder->scribe)
+        scribe_deliver(recorder->scribe, &delivery);
+    if (recorder->options.tap)
+        recorder->options.tap(recorder->options.tap_context, &delivery);
+}
+
+static void *pump(void *argument)
+{
+    struct recorder *recorder = argument;
+    /* The first turn comes early, so that even a recorder that is killed at once leaves a file that opens. */
+    for (int64_t wait_ns = 50 * MILLISECOND;
+         !gate_await(&recorder->gate, &recorder->stopping, monotonic_ns() + wait_ns);
+         wait_ns = recorder->options.pump_period_ns) {
+        sampler_check_stale(recorder->sampler);
+        gate_lock(&recorder->gate);
+        pump_once(recorder);
+        gate_unlock(&recorder->gate);
+    }
+    return NULL;
+}
+
+void recorder_refresh(struct recorder *recorder, enum poll_depth depth)
+{
+    sampler_refresh(recorder->sampler, depth);
+    gate_lock(&recorder->gate);
+    pump_once(recorder);
+    gate_unlock(&recorder->gate);
+}
+
+static void describe_run(struct recorder *recorder)
+{
+    struct feed *feed = recorder->feed;
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    feed->job_root = recorder->options.job ? getpid() : 0;
+    feed->catalog.run.source = recorder->options.source;
+    feed->catalog.run.writer = GPUTALLY_VERSION;
+    feed->catalog.run.title = catalog_text(&feed->catalog, recorder->options.title);
+    feed->catalog.run.host = catalog_text(&feed->catalog, host);
+    feed->catalog.run.start_ns = feed_now(feed);
+}
+
+static int start_sources(struct recorder *recorder, struct error *error)
+{
+    const struct recorder_options *options = &recorder->options;
+    if (sampler_start(recorder->feed, &options->sampler, &recorder->sampler, error))
+        return error->code;
+    if (options->socket_name &&
+        collector_start(recorder->feed, options->socket_name, &recorder->collector, error))
+        feed_mark(recorder->feed, "untraced", NONE, NONE, "Kernels were not traced: %s.", error->message);
+    int status =
+        sampler_await(recorder->sampler, options->job ? DRIVER_PATIENCE_NS : MONITOR_PATIENCE_NS, error);
+    if (!options->job || status == ERROR_ARGUMENT)
+        return status;
+    if (status == ERROR_BUSY)
+        feed_mark(recorder->feed, "stale", NONE, NONE, "The first readings are stale or missing, since %s.",
+                  error->message);
+    else if (status)
+        feed_mark(recorder->feed, "no-driver", NONE, NONE, "There is no power, energy or memory, since %s.",
+                  error->message);
+    return 0;
+}
+
+int recorder_open(const struct recorder_options *options, struct recorder **opened, struct error *error)
+{
+    struct recorder *recorder = calloc(1, sizeof *recorder);
+    if (!recorder)
+        return fail_memory(error);
+    gate_init(&recorder->gate);
+    recorder->options = *options;
+    recorder->feed = feed_create();
+    if (recorder->feed)
+        describe_run(recorder);
+    int status = recorder->feed ? start_sources(recorder, error) : fail_memory(error);
+    if (status)
+        recorder_close(recorder);
+    *opened = status ? NULL : recorder;
+    return status;
+}
+
+int recorder_begin(struct recorder *recorder, const char *path, struct error *error)
+{
+    struct feed *feed = recorder->feed;
+    if (path) {
+        text_copy(recorder->path, sizeof recorder->path, path);
+        if (scribe_start(feed, path, recorder->options.max_bytes, &recorder->scribe, error))
+            return error->code;
+    }
+    gate_lock(&feed->gate);
+    feed->catalog.run.start_ns = feed_now(feed);
+    overview_fit(&recorder->overview, recorder->options.max_bytes / 10, feed->catalog.gpus.count);
+    gate_unlock(&feed->gate);
+    recorder->pumping = !thread_start(&recorder->pump, "tally-pump", pump, recorder, error);
+    return recorder->pumping ? 0 : error->code;
+}
+
+static void stop_sources(struct recorder *recorder)
+{
+    if (recorder->pumping) {
+        gate_set(&recorder->gate, &recorder->stopping);
+        pthread_join(recorder->pump, NULL);
+    }
+    if (recorder->sampler && !sampler_stop(recorder->sampler))
+        recorder->feed_in_use = true;
+    if (recorder->collector)
+        collector_stop(recorder->collector);
+    recorder->pumping = false;
+    recorder->sampler = NULL;
+    recorder->collector = NULL;
+}
+
+static void stop_scribe(struct recorder *recorder)
+{
+    enum scribe_outcome outcome = recorder->scribe ? scribe_stop(recorder->scribe) : SCRIBE_FAILED;
+    recorder->saved |= outcome == SCRIBE_COMPLETE;
+    recorder->feed_in_use |= outcome == SCRIBE_STUCK;
+    recorder->scribe = NULL;
+}
+
+bool recorder_end(struct recorder *recorder)
+{
+    struct feed *feed = recorder->feed;
+    bool tracing = recorder->collector != NULL;
+    gate_lock(&feed->gate);
+    feed->catalog.run.end_ns = feed_now(feed);
+    recorder->ended = true;
+    gate_unlock(&feed->gate);
+    stop_sources(recorder);
+    gate_lock(&feed->gate);
+    if (tracing)
+        mark_unreached_work(&feed->catalog, &recorder->totals.rows);
+    feed->catalog.run.finished = true;
+    gate_unlock(&feed->gate);
+    gate_lock(&recorder->gate);
+    pump_once(recorder);
+    gate_unlock(&recorder->gate);
+    stop_scribe(recorder);
+    return recorder->saved;
+}
+
+struct timeline *recorder_result(struct recorder *recorder)
+{
+    struct error error;
+    if (recorder->saved && recorder->rows <= MAX_PROMPT_ROWS &&
+        !reader_open(recorder->path, &recorder->file, &error))
+        return recorder->file;
+    if (recorder->saved)
+        feed_mark(recorder->feed, "from-totals", NONE, NONE,
+                  "To be prompt, this report is made from running totals. `gputally report` analyses the "
+                  "whole recording.");
+    gate_lock(&recorder->feed->gate);
+    (void)array_copy(&recorder->catalog.marks, &recorder->feed->catalog.marks);
+    gate_unlock(&recorder->feed->gate);
+    sample_array *overview = &recorder->overview.settled;
+    (void)(array_append(overview, recorder->latest.items, recorder->latest.count) &&
+           sort_rows(overview->items, overview->count, sizeof(struct sample)));
+    recorder->catalog.run.detail_end_ns = recorder->catalog.run.start_ns;
+    memory_timeline_init(&recorder->memory, &recorder->catalog);
+    recorder->memory.streams[STREAM_OVERVIEW] =
+        (struct batch){.samples = overview->items, .count = overview->count};
+    return &recorder->memory.timeline;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    stop_sources(recorder);
+    stop_scribe(recorder);
+    if (recorder->file)
+        recorder->file->close(recorder->file);
+    if (!recorder->feed_in_use)
+        feed_destroy(recorder->feed);
+    catalog_free(&recorder->catalog);
+    array_free(&recorder->events);
+    array_free(&recorder->samples);
+    array_free(&recorder->latest);
+    totals_free(&recorder->totals);
+    overview_free(&recorder->overview);
+    gate_destroy(&recorder->gate);
+    free(recorder);
+}

@@ -1,0 +1,41 @@
+/* A live recording: the sampler and the collector fill a feed, and a pump keeps the running totals and
+ * passes the rows on to the file and to a tap. */
+#pragma once
+
+#include "record/sampler.h"
+#include "record/scribe.h"
+
+#define DEFAULT_MAX_BYTES (INT64_C(1) << 30)
+#define MIN_MAX_BYTES (INT64_C(256) << 10)
+
+struct recorder;
+
+/* Called from the pump's thread with the new rows, sorted. It must not stall. */
+typedef void recorder_tap(void *context, const struct delivery *delivery);
+
+struct recorder_options {
+    struct sampler_options sampler;
+    const char *source, *title;
+    bool job;                /* this process's descendants are a job, which runs even without a driver */
+    const char *socket_name; /* trace the guests that connect here; NULL for no tracing */
+    int64_t max_bytes, pump_period_ns;
+    recorder_tap *tap;
+    void *tap_context;
+};
+
+/* The usual metrics at 10 Hz, with the processes. */
+struct recorder_options recorder_defaults(const char *source);
+
+/* Starts the sources and waits for the first readings. */
+int recorder_open(const struct recorder_options *options, struct recorder **recorder, struct error *error);
+/* Makes this moment the recording's start. `path` is an empty file, or NULL to keep none. */
+int recorder_begin(struct recorder *recorder, const char *path, struct error *error);
+/* Has the driver's buffers read now, and passes everything on before it returns. */
+void recorder_refresh(struct recorder *recorder, enum poll_depth depth);
+/* Makes this moment the recording's end, and finishes the file. Returns whether the file is complete. */
+bool recorder_end(struct recorder *recorder);
+/* After the end: the best account that can be analysed within seconds. It lasts until recorder_close. */
+struct timeline *recorder_result(struct recorder *recorder);
+void recorder_close(struct recorder *recorder);
+
+struct feed *recorder_feed(struct recorder *recorder);

@@ -1,0 +1,285 @@
+#include "record/sampler.h"
+
+#include "base/text.h"
+#include "device/runtime_power.h"
+#include "device/selection.h"
+#include "host/process.h"
+
+#include <sched.h>
+#include <string.h>
+
+struct worker {
+    struct sampler *sampler;
+    struct poller poller;
+    pthread_t thread;
+    bool started, ended;
+    uint64_t served; /* the last request that it has answered */
+};
+
+struct sampler {
+    struct feed *feed;
+    struct sampler_options options;
+    char gpus[1024];
+    const struct backend *backend;
+    pthread_t leader;
+    int64_t origin_ns; /* all GPUs tick together, from this moment of the monotonic clock */
+    struct gate gate;  /* guards all below */
+    struct worker *workers;
+    int worker_count;
+    uint64_t requested, requested_in_full;
+    bool opened, stopping, finished;
+    struct error failure;
+};
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    struct sampler *sampler = worker->sampler;
+    int64_t step_ns = poller_step_ns(&sampler->options.sampling);
+    gate_lock(&sampler->gate);
+    while (!worker->ended) {
+        uint64_t request = sampler->requested;
+        bool last = sampler->stopping;
+        enum poll_depth depth = sampler->requested_in_full > worker->served ? POLL_ALL
+                                : request > worker->served                  ? POLL_BUFFERS
+                                                                            : POLL_DUE;
+        gate_unlock(&sampler->gate);
+        bool alive = poller_poll(&worker->poller, depth);
+        gate_lock(&sampler->gate);
+        worker->served = request;
+        worker->ended = last || !alive;
+        if (depth != POLL_DUE || worker->ended)
+            gate_announce(&sampler->gate);
+        int64_t next_ns =
+            sampler->origin_ns + ((monotonic_ns() - sampler->origin_ns) / step_ns + 1) * step_ns;
+        while (!worker->ended && sampler->requested == worker->served && gate_wait(&sampler->gate, next_ns))
+            continue;
+    }
+    gate_unlock(&sampler->gate);
+    return NULL;
+}
+
+/* Returns the GPU's id in the catalog, or NONE if it is to be left alone. */
+static int32_t register_gpu(struct sampler *sampler, int index, const struct device_facts *facts)
+{
+    struct catalog *catalog = &sampler->feed->catalog;
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    struct gpu gpu = {.name = catalog_text(catalog, facts->name),
+                      .uuid = catalog_text(catalog, facts->uuid),
+                      .bus_id = catalog_text(catalog, facts->bus_id),
+                      .instances = catalog_text(catalog, facts->instances),
+                      .index = index,
+                      .mig = facts->mig,
+                      .memory_total_bytes = facts->memory_total_bytes};
+    gpu.chosen = sampler->options.gpus && selection_includes(sampler->options.gpus, &gpu);
+    gpu.hidden = sampler->feed->job_root && visible && !selection_includes(visible, &gpu);
+    if (sampler->options.gpus && sampler->options.only_chosen && !gpu.chosen)
+        return NONE;
+    int32_t id = feed_gpu(sampler->feed, gpu.uuid, index);
+    if (id != NONE)
+        catalog->gpus.items[id] = gpu;
+    return id;
+}
+
+/* Returns false if the GPU is not to be polled. */
+static bool prepare_poller(struct sampler *sampler, struct poller *poller, int index,
+                           const struct driver_facts *driver)
+{
+    bool contained = process_in_pid_namespace();
+    poller->backend = sampler->backend;
+    poller->sampling = &sampler->options.sampling;
+    poller->index = index;
+    poller->watch =
+        (struct client_watch){.feed = sampler->feed,
+                              .sampled_until_ns = feed_now(sampler->feed),
+                              .doubt_listed_pids = contained && !driver->translates_listed_pids,
+                              .doubt_sampled_pids = contained && !driver->translates_sampled_pids};
+    enum reading_state state = sampler->backend->attach(index, &poller->watch.device, &poller->facts);
+    gate_lock(&sampler->feed->gate);
+    poller->watch.gpu = register_gpu(sampler, index, &poller->facts);
+    gate_unlock(&sampler->feed->gate);
+    if (state != READING_OK && poller->watch.gpu != NONE)
+        feed_mark(sampler->feed, "gpu-lost", poller->watch.gpu, NONE, "GPU %d has no readings: %s.", index,
+                  state == READING_DENIED ? "permission is denied"
+                  : state == READING_LOST ? "it was lost before the start"
+                                          : "the driver cannot reach it");
+    return state == READING_OK && poller->watch.gpu != NONE;
+}
+
+static int start_workers(struct sampler *sampler, const struct driver_facts *driver, struct error *error)
+{
+    struct worker *workers = calloc((size_t)driver->device_count, sizeof *workers);
+    if (!workers)
+        return fail_memory(error);
+    for (int index = 0; index < driver->device_count; index++) {
+        workers[index].sampler = sampler;
+        workers[index].ended = !prepare_poller(sampler, &workers[index].poller, index, driver);
+    }
+    gate_lock(&sampler->feed->gate);
+    sampler->feed->catalog.run.driver = catalog_text(&sampler->feed->catalog, driver->version);
+    int status = sampler->options.gpus ? selection_check(sampler->options.gpus, &sampler->feed->catalog,
+                                                         driver->device_count, error)
+                                       : 0;
+    gate_unlock(&sampler->feed->gate);
+    gate_lock(&sampler->gate);
+    sampler->origin_ns = monotonic_ns();
+    sampler->workers = workers;
+    sampler->worker_count = driver->device_count;
+    for (struct worker *worker = workers; worker < workers + driver->device_count; worker++) {
+        worker->poller.polled_ns = feed_now(sampler->feed);
+        if (!status && !worker->ended)
+            status = thread_start(&worker->thread, "tally-sample", work, worker, error);
+        worker->started = !status && !worker->ended;
+        worker->ended = !worker->started;
+    }
+    gate_unlock(&sampler->gate);
+    return status;
+}
+
+static int pin(int cpu, struct error *error)
+{
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    if (cpu == NONE)
+        return 0;
+    CPU_SET(cpu, &set);
+    return sched_setaffinity(0, sizeof set, &set) == 0
+               ? 0
+               : fail(error, ERROR_ARGUMENT, "CPU %d does not exist, or this process may not use it", cpu);
+}
+
+/* Starting the driver would wake a sleeping card. Returns false if the sampler was stopped meanwhile. */
+static bool wait_for_a_waking_card(struct sampler *sampler)
+{
+    while (sampler->options.sampling.gentle && runtime_power_all_suspended()) {
+        feed_mark(sampler->feed, "asleep", NONE, NONE,
+                  "The GPU was suspended at the start, and was left asleep.");
+        gate_set(&sampler->gate, &sampler->opened);
+        if (gate_await(&sampler->gate, &sampler->stopping, monotonic_ns() + SECOND / 4))
+            return false;
+    }
+    return true;
+}
+
+static void *lead(void *argument)
+{
+    struct sampler *sampler = argument;
+    struct driver_facts driver;
+    struct error error = {0};
+    bool driver_open = !pin(sampler->options.cpu, &error) && wait_for_a_waking_card(sampler) &&
+                       !sampler->backend->open(&driver, &error);
+    if (driver_open)
+        start_workers(sampler, &driver, &error);
+    gate_lock(&sampler->gate);
+    sampler->failure = error;
+    gate_unlock(&sampler->gate);
+    gate_set(&sampler->gate, &sampler->opened);
+    for (int i = 0; i < sampler->worker_count; i++) {
+        if (sampler->workers[i].started)
+            pthread_join(sampler->workers[i].thread, NULL);
+        poller_free(&sampler->workers[i].poller);
+    }
+    if (driver_open)
+        sampler->backend->close();
+    gate_set(&sampler->gate, &sampler->finished);
+    return NULL;
+}
+
+static void destroy(struct sampler *sampler)
+{
+    gate_destroy(&sampler->gate);
+    free(sampler->workers);
+    free(sampler);
+}
+
+int sampler_start(struct feed *feed, const struct sampler_options *options, struct sampler **started,
+                  struct error *error)
+{
+    struct sampler *sampler = calloc(1, sizeof *sampler);
+    if (!sampler)
+        return fail_memory(error);
+    *sampler = (struct sampler){
+        .feed = feed, .options = *options, .backend = &nvml_backend, .requested = 1, .requested_in_full = 1};
+    if (options->gpus) {
+        text_copy(sampler->gpus, sizeof sampler->gpus, options->gpus);
+        sampler->options.gpus = sampler->gpus;
+    }
+    gate_init(&sampler->gate);
+    int status = thread_start(&sampler->leader, "tally-driver", lead, sampler, error);
+    if (status)
+        destroy(sampler);
+    *started = status ? NULL : sampler;
+    return status;
+}
+
+static bool all_served(const struct sampler *sampler, uint64_t request)
+{
+    for (int i = 0; i < sampler->worker_count; i++)
+        if (!sampler->workers[i].ended && sampler->workers[i].served < request)
+            return false;
+    return sampler->opened;
+}
+
+static bool await_served(struct sampler *sampler, uint64_t request, int64_t patience_ns)
+{
+    int64_t deadline_ns = monotonic_ns() + patience_ns;
+    while (!all_served(sampler, request) && gate_wait(&sampler->gate, deadline_ns))
+        continue;
+    return all_served(sampler, request);
+}
+
+int sampler_await(struct sampler *sampler, int64_t patience_ns, struct error *error)
+{
+    gate_lock(&sampler->gate);
+    bool served = await_served(sampler, 1, patience_ns);
+    *error = sampler->failure;
+    gate_unlock(&sampler->gate);
+    if (!error->code && !served)
+        return fail(error, ERROR_BUSY,
+                    "the NVIDIA driver did not answer within %.0f s: it hangs, or starts slowly without "
+                    "persistence mode",
+                    to_seconds(patience_ns));
+    return error->code;
+}
+
+static uint64_t request(struct sampler *sampler, enum poll_depth depth)
+{
+    sampler->requested++;
+    if (depth == POLL_ALL)
+        sampler->requested_in_full = sampler->requested;
+    gate_announce(&sampler->gate);
+    return sampler->requested;
+}
+
+bool sampler_refresh(struct sampler *sampler, enum poll_depth depth)
+{
+    gate_lock(&sampler->gate);
+    bool served = await_served(sampler, request(sampler, depth), DRIVER_PATIENCE_NS);
+    gate_unlock(&sampler->gate);
+    return served;
+}
+
+void sampler_check_stale(struct sampler *sampler)
+{
+    gate_lock(&sampler->gate);
+    for (int i = 0; i < sampler->worker_count; i++)
+        if (!sampler->workers[i].ended)
+            poller_check_stale(&sampler->workers[i].poller);
+    gate_unlock(&sampler->gate);
+}
+
+bool sampler_stop(struct sampler *sampler)
+{
+    gate_lock(&sampler->gate);
+    sampler->stopping = true;
+    request(sampler, POLL_ALL);
+    gate_unlock(&sampler->gate);
+    if (!gate_await(&sampler->gate, &sampler->finished, monotonic_ns() + DRIVER_PATIENCE_NS)) {
+        sampler_check_stale(sampler);
+        pthread_detach(sampler->leader);
+        return false;
+    }
+    pthread_join(sampler->leader, NULL);
+    destroy(sampler);
+    return true;
+}

@@ -1,0 +1,197 @@
+#include "view/report_tables.h"
+
+enum { JSON_SCHEMA = 1 };
+
+/* clang-format off */
+static const struct column summary_columns[] = {
+    TEXT_COLUMN(report_summary, source, "Source"),
+    TEXT_COLUMN(report_summary, title, "Title"),
+    TEXT_COLUMN(report_summary, host, "Host"),
+    TEXT_COLUMN(report_summary, driver, "Driver"),
+    TEXT_COLUMN(report_summary, cupti, "CUPTI"),
+    TEXT_COLUMN(report_summary, started, "Started"),
+    NUMBER_COLUMN(report_summary, duration_s, "Duration", SECOND),
+    NUMBER_COLUMN(report_summary, exit_code, "Exit", ID),
+    NUMBER_COLUMN(report_summary, exit_signal, "Signal", ID),
+    NUMBER_COLUMN(report_summary, energy_j, "Energy", JOULE),
+    NUMBER_COLUMN(report_summary, energy_uncertainty_j, "+/-", JOULE),
+    NUMBER_COLUMN(report_summary, baseline_energy_j, "Idle", JOULE),
+    NUMBER_COLUMN(report_summary, above_idle_energy_j, "Above idle", JOULE),
+    NUMBER_COLUMN(report_summary, mean_power_w, "Power", WATT),
+    NUMBER_COLUMN(report_summary, events, "Events", COUNT),
+    NUMBER_COLUMN(report_summary, own_cpu_s, "Own CPU", SECOND),
+    NUMBER_COLUMN(report_summary, guest_cpu_s, "Guest CPU", SECOND),
+    NUMBER_COLUMN(report_summary, own_memory_bytes, "Own memory", BYTE),
+};
+
+static const struct column gpu_columns[] = {
+    NUMBER_COLUMN(report_gpu, index, "GPU", ID),
+    TEXT_COLUMN(report_gpu, name, "Card"),
+    TEXT_COLUMN(report_gpu, uuid, "UUID"),
+    FLAG_COLUMN(report_gpu, counted, "Counted"),
+    NUMBER_COLUMN(report_gpu, energy_j, "Energy", JOULE),
+    NUMBER_COLUMN(report_gpu, energy_uncertainty_j, "+/-", JOULE),
+    TEXT_COLUMN(report_gpu, energy_method, "From"),
+    NUMBER_COLUMN(report_gpu, baseline_energy_j, "Idle", JOULE),
+    NUMBER_COLUMN(report_gpu, above_idle_energy_j, "Above idle", JOULE),
+    NUMBER_COLUMN(report_gpu, idle_power_w, "Idle power", WATT),
+    NUMBER_COLUMN(report_gpu, mean_power_w, "Power", WATT),
+    NUMBER_COLUMN(report_gpu, power_limit_w, "Limit", WATT),
+    NUMBER_COLUMN(report_gpu, busy_time_s, "Busy time", SECOND),
+    NUMBER_COLUMN(report_gpu, busy_pct, "Busy", PERCENT),
+    TEXT_COLUMN(report_gpu, busy_method, "From"),
+    NUMBER_COLUMN(report_gpu, idle_time_s, "Idle time", SECOND),
+    NUMBER_COLUMN(report_gpu, switch_time_s, "Switching", SECOND),
+    NUMBER_COLUMN(report_gpu, unattributed_time_s, "Unattributed", SECOND),
+    NUMBER_COLUMN(report_gpu, idle_energy_j, "While idle", JOULE),
+    NUMBER_COLUMN(report_gpu, switch_energy_j, "Switching", JOULE),
+    NUMBER_COLUMN(report_gpu, unattributed_energy_j, "Unattributed", JOULE),
+    NUMBER_COLUMN(report_gpu, peak_memory_bytes, "Peak memory", BYTE),
+    NUMBER_COLUMN(report_gpu, memory_total_bytes, "Memory", BYTE),
+};
+
+static const struct column process_columns[] = {
+    NUMBER_COLUMN(report_process, pid, "PID", ID),
+    NUMBER_COLUMN(report_process, gpu, "GPU", ID),
+    TEXT_COLUMN(report_process, name, "Name"),
+    TEXT_COLUMN(report_process, user, "User"),
+    TEXT_COLUMN(report_process, command, "Command"),
+    FLAG_COLUMN(report_process, of_job, "Ours"),
+    NUMBER_COLUMN(report_process, gpu_time_s, "GPU time", SECOND),
+    NUMBER_COLUMN(report_process, held_time_s, "Held", SECOND),
+    NUMBER_COLUMN(report_process, share_pct, "Share", PERCENT),
+    NUMBER_COLUMN(report_process, share_low_pct, "Low", PERCENT),
+    NUMBER_COLUMN(report_process, share_high_pct, "High", PERCENT),
+    TEXT_COLUMN(report_process, method, "From"),
+    NUMBER_COLUMN(report_process, peak_memory_bytes, "Peak memory", BYTE),
+    NUMBER_COLUMN(report_process, energy_j, "Energy", JOULE),
+};
+
+#define TIMING_COLUMNS(heading) \
+    TEXT_COLUMN(activity, name, heading), \
+    NUMBER_COLUMN(activity, calls, "Calls", COUNT), \
+    NUMBER_COLUMN(activity, time_s, "Time", SECOND), \
+    NUMBER_COLUMN(activity, share_pct, "Share", PERCENT), \
+    NUMBER_COLUMN(activity, avg_s, "Mean", SECOND), \
+    NUMBER_COLUMN(activity, median_s, "Median", SECOND), \
+    NUMBER_COLUMN(activity, min_s, "Min", SECOND), \
+    NUMBER_COLUMN(activity, max_s, "Max", SECOND)
+
+#define ENERGY_COLUMNS \
+    NUMBER_COLUMN(activity, energy_j, "Energy", JOULE), \
+    NUMBER_COLUMN(activity, energy_low_j, "Low", JOULE), \
+    NUMBER_COLUMN(activity, energy_high_j, "High", JOULE)
+
+static const struct column kernel_columns[] = {
+    TIMING_COLUMNS("Kernel"),
+    ENERGY_COLUMNS,
+    TEXT_COLUMN(activity, energy_method, "From"),
+    TEXT_COLUMN(activity, short_name, "Kernel"),
+};
+
+static const struct column copy_columns[] = {
+    TIMING_COLUMNS("Copy"),
+    NUMBER_COLUMN(activity, bytes, "Size", BYTE),
+    NUMBER_COLUMN(activity, bytes_per_s, "Throughput", BYTE_PER_SECOND),
+};
+
+static const struct column host_columns[] = {TIMING_COLUMNS("Name")};
+
+static const struct column range_columns[] = {
+    TIMING_COLUMNS("Range"),
+    NUMBER_COLUMN(activity, gpu_time_s, "GPU time", SECOND),
+    ENERGY_COLUMNS,
+};
+
+static const struct column note_columns[] = {
+    TEXT_COLUMN(report_note, kind, "Kind"),
+    NUMBER_COLUMN(report_note, gpu, "GPU", ID),
+    NUMBER_COLUMN(report_note, pid, "PID", ID),
+    NUMBER_COLUMN(report_note, count, "Count", COUNT),
+    TEXT_COLUMN(report_note, text, "Note"),
+};
+
+const struct report_table_info report_tables[] = {
+    [TABLE_SUMMARY] = {"summary", "duration_s energy_j energy_uncertainty_j above_idle_energy_j mean_power_w title"},
+    [TABLE_GPUS] = {"gpus", "index counted busy_pct busy_method energy_j energy_method mean_power_w power_limit_w peak_memory_bytes name"},
+    [TABLE_PROCESSES] = {"processes", "gpu pid user held_time_s peak_memory_bytes command"},
+    [TABLE_KERNELS] = {"kernels", "time_s share_pct calls avg_s median_s short_name"},
+    [TABLE_COPIES] = {"copies", "time_s calls avg_s median_s bytes bytes_per_s name"},
+    [TABLE_CALLS] = {"api_calls", "time_s share_pct calls avg_s median_s max_s name"},
+    [TABLE_LOADS] = {"loads", "time_s calls avg_s max_s name"},
+    [TABLE_RANGES] = {"ranges", "time_s calls avg_s energy_j energy_low_j energy_high_j name"},
+    [TABLE_NOTES] = {"notes", "kind text"},
+};
+/* clang-format on */
+
+struct table report_table(const struct report *report, enum report_table which)
+{
+    const activity_array *groups = report->activities.groups;
+    switch (which) {
+    case TABLE_GPUS:
+        return TABLE_OF(gpu_columns, &report->gpus);
+    case TABLE_PROCESSES:
+        return TABLE_OF(process_columns, &report->processes);
+    case TABLE_KERNELS:
+        return TABLE_OF(kernel_columns, &groups[GROUP_KERNELS]);
+    case TABLE_COPIES:
+        return TABLE_OF(copy_columns, &groups[GROUP_COPIES]);
+    case TABLE_CALLS:
+        return TABLE_OF(host_columns, &groups[GROUP_CALLS]);
+    case TABLE_LOADS:
+        return TABLE_OF(host_columns, &groups[GROUP_LOADS]);
+    case TABLE_RANGES:
+        return TABLE_OF(range_columns, &groups[GROUP_RANGES]);
+    case TABLE_NOTES:
+        return TABLE_OF(note_columns, &report->notes);
+    default:
+        return (struct table){summary_columns, COUNT_OF(summary_columns), &report->summary, 1,
+                              sizeof report->summary};
+    }
+}
+
+static void write_metrics(const struct report *report, const struct gpu_telemetry *gpu, struct json *json)
+{
+    json_open(json, "metrics", '{');
+    array_each (summary, &gpu->metrics) {
+        if (!summary->count)
+            continue;
+        json_open(json, report->catalog->metrics.texts.items[summary - gpu->metrics.items], '{');
+        json_number(json, "count", (double)summary->count);
+        json_number(json, "min", summary->min);
+        json_number(json, "mean", summary->mean);
+        json_number(json, "max", summary->max);
+        json_close(json, '}');
+    }
+    json_close(json, '}');
+}
+
+static void write_gpus(const struct report *report, struct json *json)
+{
+    struct table table = report_table(report, TABLE_GPUS);
+    json_open(json, report_tables[TABLE_GPUS].name, '[');
+    for (size_t row = 0; row < table.row_count; row++) {
+        json_open(json, NULL, '{');
+        table_write_members(&table, row, json);
+        write_metrics(report, report->gpus.items[row].telemetry, json);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+void report_write_json(const struct report *report, FILE *out)
+{
+    struct json json = {.out = out, .indented_depth = 4};
+    struct table summary = report_table(report, TABLE_SUMMARY);
+    json_open(&json, NULL, '{');
+    json_number(&json, "schema", JSON_SCHEMA);
+    table_write_members(&summary, 0, &json);
+    write_gpus(report, &json);
+    for (int which = TABLE_GPUS + 1; which < TABLE_COUNT; which++) {
+        struct table table = report_table(report, which);
+        table_write_json(&table, report_tables[which].name, &json);
+    }
+    json_open(&json, "findings", '[');
+    json_close(&json, ']');
+    json_close(&json, '}');
+}

@@ -1,0 +1,28 @@
+/* A report's tables, and the whole of it as JSON. The keys are a contract: add, never rename. */
+#pragma once
+
+#include "analysis/report.h"
+#include "view/table.h"
+
+enum report_table {
+    TABLE_SUMMARY,
+    TABLE_GPUS,
+    TABLE_PROCESSES,
+    TABLE_KERNELS,
+    TABLE_COPIES,
+    TABLE_CALLS,
+    TABLE_LOADS,
+    TABLE_RANGES,
+    TABLE_NOTES,
+    TABLE_COUNT
+};
+
+struct report_table_info {
+    const char *name;
+    const char *text_keys; /* the columns that fit on a terminal */
+};
+
+extern const struct report_table_info report_tables[TABLE_COUNT];
+
+struct table report_table(const struct report *report, enum report_table which);
+void report_write_json(const struct report *report, FILE *out);

@@ -1,0 +1,306 @@
+#include "view/report_text.h"
+
+#include "base/text.h"
+#include "model/metric.h"
+
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+
+enum {
+    MAX_WIDTH = 100,
+    LABEL_WIDTH = 8,
+    SPARKLINE_WIDTH = 60,
+    MIN_KERNELS = 5,
+    MAX_KERNELS = 12,
+    LINE_BYTES = 1024
+};
+
+struct page {
+    const struct report *report;
+    const struct report_style *style;
+    struct terminal terminal;
+    int width;
+};
+
+static void print_line(const struct page *page, const char *label, enum style style, const char *text)
+{
+    terminal_print(&page->terminal, style, "%-*s", LABEL_WIDTH, label);
+    text_print_wrapped(page->terminal.out, text, LABEL_WIDTH, page->width);
+}
+
+static const char *plus_minus(const struct page *page)
+{
+    return page->terminal.unicode ? "±" : "+/-";
+}
+
+static void print_title(const struct page *page)
+{
+    const struct report_summary *summary = &page->report->summary;
+    char title[LINE_BYTES];
+    snprintf(title, sizeof title, "gputally %s%s%s", summary->source, summary->title ? ": " : "",
+             summary->title ? summary->title : "");
+    terminal_style(&page->terminal, STYLE_BOLD);
+    text_print(page->terminal.out, title, page->width);
+    terminal_style(&page->terminal, STYLE_PLAIN);
+    fputc('\n', page->terminal.out);
+}
+
+static void print_time(const struct page *page)
+{
+    const struct report_summary *summary = &page->report->summary;
+    char line[LINE_BYTES];
+    text_copy(line, sizeof line, say(summary->duration_s, UNIT_SECOND).text);
+    if (!isnan(summary->exit_code))
+        text_append(line, sizeof line, ", exit status %.0f", summary->exit_code);
+    else if (!isnan(summary->exit_signal))
+        text_append(line, sizeof line, ", killed by signal %.0f (%s)", summary->exit_signal,
+                    strsignal((int)summary->exit_signal));
+    print_line(page, "Time", STYLE_BOLD, line);
+}
+
+static const char *energy_source(const struct report *report)
+{
+    bool counter = false, integrated = false;
+    array_each (gpu, &report->gpus) {
+        if (gpu->counted && gpu->energy_method)
+            *(gpu->telemetry->energy.from_counter ? &counter : &integrated) = true;
+    }
+    return counter && integrated ? "counter and integrated power" : counter ? "counter" : "integrated power";
+}
+
+static void print_energy(const struct page *page)
+{
+    const struct report_summary *summary = &page->report->summary;
+    char line[LINE_BYTES] = "unknown: there are no power readings";
+    if (!isnan(summary->energy_j))
+        snprintf(line, sizeof line, "%s %s %s (%s)", say(summary->energy_j, UNIT_JOULE).text,
+                 plus_minus(page), say(summary->energy_uncertainty_j, UNIT_JOULE).text,
+                 energy_source(page->report));
+    if (!isnan(summary->baseline_energy_j))
+        text_append(line, sizeof line, " = %s idle + %s above idle",
+                    say(summary->baseline_energy_j, UNIT_JOULE).text,
+                    say(summary->above_idle_energy_j, UNIT_JOULE).text);
+    else if (!isnan(summary->energy_j))
+        text_append(line, sizeof line, "; the idle part is unknown, as the GPU was never seen idle");
+    print_line(page, "Energy", STYLE_BOLD, line);
+}
+
+static void print_one_gpu(const struct page *page, const struct report_gpu *gpu)
+{
+    char label[32], line[LINE_BYTES];
+    snprintf(label, sizeof label, "GPU %.0f", gpu->index);
+    text_copy(line, sizeof line, gpu->name ? gpu->name : "unknown card");
+    if (page->report->summary.driver)
+        text_append(line, sizeof line, ", driver %s", page->report->summary.driver);
+    if (!isnan(gpu->power_limit_w))
+        text_append(line, sizeof line, ", power limit %s", say(gpu->power_limit_w, UNIT_WATT).text);
+    print_line(page, label, STYLE_BOLD, line);
+    text_copy(line, sizeof line, "unknown");
+    if (gpu->busy_method)
+        snprintf(line, sizeof line, "%s, %s of the time (%s)", say(gpu->busy_time_s, UNIT_SECOND).text,
+                 say(gpu->busy_pct, UNIT_PERCENT).text, gpu->busy_method);
+    if (!isnan(gpu->peak_memory_bytes))
+        text_append(line, sizeof line, "; peak memory %s", say(gpu->peak_memory_bytes, UNIT_BYTE).text);
+    if (!isnan(gpu->peak_memory_bytes) && !isnan(gpu->memory_total_bytes))
+        text_append(line, sizeof line, " of %s", say(gpu->memory_total_bytes, UNIT_BYTE).text);
+    print_line(page, "Busy", STYLE_BOLD, line);
+}
+
+static double counted_power(const struct report *report, size_t column, size_t columns)
+{
+    double power_w = NAN;
+    array_each (gpu, &report->gpus) {
+        const struct bins *bins = &gpu->telemetry->power;
+        size_t first = column * bins->count / columns,
+               last = MAX((column + 1) * bins->count / columns, first + 1);
+        double mean_w = bins_mean(bins, first, last);
+        if (gpu->counted && !isnan(mean_w))
+            power_w = fmax(power_w, 0) + mean_w;
+    }
+    return power_w;
+}
+
+static void print_power(const struct page *page)
+{
+    double powers_w[SPARKLINE_WIDTH], highest_w = NAN;
+    size_t columns = (size_t)MAX(MIN(SPARKLINE_WIDTH, page->width - LABEL_WIDTH - 32), 8);
+    for (size_t column = 0; column < columns; column++) {
+        powers_w[column] = counted_power(page->report, column, columns);
+        highest_w = fmax(highest_w, powers_w[column]);
+    }
+    if (isnan(highest_w))
+        return;
+    terminal_print(&page->terminal, STYLE_BOLD, "%-*s", LABEL_WIDTH, "Power");
+    terminal_style(&page->terminal, STYLE_ACCENT);
+    for (size_t column = 0; column < columns; column++)
+        fputs(terminal_level(&page->terminal, powers_w[column] / highest_w), page->terminal.out);
+    terminal_style(&page->terminal, STYLE_PLAIN);
+    fprintf(page->terminal.out, " mean %s, top %s\n", say(page->report->summary.mean_power_w, UNIT_WATT).text,
+            say(highest_w, UNIT_WATT).text);
+}
+
+/* Returns the lines that it took. */
+static int print_gpus(const struct page *page)
+{
+    const struct report *report = page->report;
+    ARRAY(struct report_gpu) counted = {0};
+    array_each (gpu, &report->gpus)
+        if (gpu->counted)
+            (void)array_push(&counted, *gpu);
+    int lines = counted.count > 1 ? (int)counted.count + 4 : 3;
+    if (counted.count == 1)
+        print_one_gpu(page, counted.items);
+    else if (counted.count && report->summary.driver)
+        print_line(page, "Driver", STYLE_BOLD, report->summary.driver);
+    print_power(page);
+    if (counted.count > 1) {
+        struct table table = report_table(report, TABLE_GPUS);
+        table.rows = counted.items;
+        table.row_count = counted.count;
+        fputc('\n', page->terminal.out);
+        table_print_text(
+            &table, &page->terminal,
+            "index busy_pct busy_method energy_j mean_power_w power_limit_w peak_memory_bytes name",
+            page->width);
+    }
+    array_free(&counted);
+    return lines;
+}
+
+static void print_rows(const struct page *page, enum report_table which, size_t limit)
+{
+    struct table table = report_table(page->report, which);
+    char keys[256];
+    text_copy(keys, sizeof keys, report_tables[which].text_keys);
+    char *short_name = strstr(keys, "short_name");
+    if (short_name && page->style->full_names)
+        text_copy(short_name, sizeof "name", "name");
+    table.row_count = MIN(table.row_count, limit);
+    table_print_text(&table, &page->terminal, keys, page->style->full_names ? 0 : page->width);
+}
+
+static void print_kernels(const struct page *page, int room)
+{
+    const activity_array *kernels = &page->report->activities.groups[GROUP_KERNELS];
+    size_t shown =
+        page->style->top ? (size_t)page->style->top : (size_t)MAX(MIN(room, MAX_KERNELS), MIN_KERNELS);
+    if (!kernels->count)
+        return;
+    fputc('\n', page->terminal.out);
+    print_rows(page, TABLE_KERNELS, shown);
+    double rest_s = 0, rest_pct = 0, calls = 0;
+    for (size_t i = 0; i < kernels->count; i++) {
+        calls += kernels->items[i].calls;
+        rest_s += i < shown ? 0 : kernels->items[i].time_s;
+        rest_pct += i < shown ? 0 : kernels->items[i].share_pct;
+    }
+    if (kernels->count > shown)
+        terminal_print(&page->terminal, STYLE_DIM, "and %zu more kernels, %s (%s); %s launches in all\n",
+                       kernels->count - shown, say(rest_s, UNIT_SECOND).text,
+                       say(rest_pct, UNIT_PERCENT).text, say(calls, UNIT_COUNT).text);
+    fputc('\n', page->terminal.out);
+}
+
+/* The leading rows of a group, on one line. */
+static void print_digest(const struct page *page, const char *label, enum activity_group group)
+{
+    char line[LINE_BYTES] = "";
+    array_each (row, &page->report->activities.groups[group]) {
+        char item[200];
+        const char *name =
+            text_starts_with(row->name, "[CUDA ")
+                ? row->name +
+                      strlen(text_starts_with(row->name, "[CUDA memcpy ") ? "[CUDA memcpy " : "[CUDA ")
+                : row->name;
+        snprintf(item, sizeof item, "%s%.*s ", *line ? ", " : "",
+                 (int)MIN(strlen(name) - (name != row->name && *name), 48), name);
+        if (!isnan(row->bytes))
+            text_append(item, sizeof item, "%s in ", say(row->bytes, UNIT_BYTE).text);
+        text_append(item, sizeof item, "%s", say(row->time_s, UNIT_SECOND).text);
+        if (*line && text_width(line) + text_width(item) > page->width - LABEL_WIDTH)
+            break;
+        text_append(line, sizeof line, "%s", item);
+    }
+    if (*line)
+        print_line(page, label, STYLE_BOLD, line);
+}
+
+static void print_cost(const struct page *page)
+{
+    const struct report_summary *summary = &page->report->summary;
+    char line[LINE_BYTES];
+    if (isnan(summary->own_cpu_s))
+        return;
+    snprintf(line, sizeof line, "gputally used %s of CPU and %s", say(summary->own_cpu_s, UNIT_SECOND).text,
+             say(summary->own_memory_bytes, UNIT_BYTE).text);
+    if (!isnan(summary->guest_cpu_s))
+        text_append(line, sizeof line, ", and %s in the program for %s events",
+                    say(summary->guest_cpu_s, UNIT_SECOND).text, say(summary->events, UNIT_COUNT).text);
+    print_line(page, "Cost", STYLE_BOLD, line);
+}
+
+/* Notes of one kind, such as one for each rank, are told once. */
+static int print_notes(const struct page *page, bool only_count)
+{
+    const struct report *report = page->report;
+    int lines = 0;
+    array_each (note, &report->notes) {
+        int earlier = 0, later = 0;
+        for (const struct report_note *other = report->notes.items;
+             !earlier && other < report->notes.items + report->notes.count; other++)
+            if (other != note && strcmp(other->kind, note->kind) == 0)
+                ++*(other < note ? &earlier : &later);
+        if (earlier)
+            continue;
+        char line[2 * LINE_BYTES];
+        text_copy(line, sizeof line, note->text);
+        if (later)
+            text_append(line, sizeof line, " There %s %d more like this; see --table notes.",
+                        later > 1 ? "are" : "is", later);
+        lines += text_width(line) / (page->width - LABEL_WIDTH - 4) + 1;
+        if (!only_count)
+            print_line(page, "Note", STYLE_WARNING, line);
+    }
+    return lines;
+}
+
+static struct page page_of(const struct report *report, const struct terminal *terminal,
+                           const struct report_style *style)
+{
+    return (struct page){report, style, *terminal, MIN(terminal->width, MAX_WIDTH)};
+}
+
+void report_print_notes(const struct report *report, const struct terminal *terminal)
+{
+    struct page page = page_of(report, terminal, NULL);
+    print_notes(&page, false);
+}
+
+void report_print_text(const struct report *report, const struct terminal *terminal,
+                       const struct report_style *style)
+{
+    enum { OTHER_LINES = 13 };
+    struct page page = page_of(report, terminal, style);
+    print_title(&page);
+    print_time(&page);
+    print_energy(&page);
+    int lines = OTHER_LINES + print_gpus(&page) + print_notes(&page, true);
+    print_kernels(&page, terminal->height - lines);
+    print_digest(&page, "Copies", GROUP_COPIES);
+    print_digest(&page, "Calls", GROUP_CALLS);
+    print_digest(&page, "Loading", GROUP_LOADS);
+    print_digest(&page, "Ranges", GROUP_RANGES);
+    print_notes(&page, false);
+    print_cost(&page);
+    if (style->path)
+        print_line(&page, "Saved", STYLE_BOLD, style->path);
+}
+
+void report_print_table(const struct report *report, enum report_table which, const struct terminal *terminal,
+                        const struct report_style *style)
+{
+    struct page page = page_of(report, terminal, style);
+    page.width = terminal->interactive ? terminal->width : 0;
+    print_rows(&page, which, style->top ? (size_t)style->top : SIZE_MAX);
+}

@@ -1,0 +1,154 @@
+#include "view/table.h"
+
+#include "base/csv.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MAX_SHOWN_COLUMNS = 48, MAX_INNER_WIDTH = 28, GUTTER = 2 };
+
+static const void *cell_of(const struct table *table, size_t row, const struct column *column)
+{
+    return (const char *)table->rows + row * table->row_size + column->offset;
+}
+
+const struct column *table_column(const struct table *table, const char *key)
+{
+    size_t length = strcspn(key, " ");
+    for (const struct column *column = table->columns; column < table->columns + table->column_count;
+         column++)
+        if (strlen(column->key) == length && strncmp(column->key, key, length) == 0)
+            return column;
+    return NULL;
+}
+
+const char *table_cell_text(const struct table *table, size_t row, const struct column *column,
+                            struct phrase *spare)
+{
+    const void *cell = cell_of(table, row, column);
+    if (column->type == CELL_FLAG)
+        return *(const bool *)cell ? "yes" : "no";
+    if (column->type == CELL_TEXT)
+        return *(const char *const *)cell ? *(const char *const *)cell : "-";
+    *spare = say(*(const double *)cell, column->unit);
+    return spare->text;
+}
+
+struct layout {
+    const struct column *columns[MAX_SHOWN_COLUMNS];
+    int widths[MAX_SHOWN_COLUMNS];
+    size_t count;
+};
+
+static void choose_columns(const struct table *table, const char *keys, struct layout *layout)
+{
+    for (size_t i = 0; !keys && i < MIN(table->column_count, MAX_SHOWN_COLUMNS); i++)
+        layout->columns[layout->count++] = &table->columns[i];
+    for (const char *key = keys; key && *key && layout->count < MAX_SHOWN_COLUMNS; key += strspn(key, " ")) {
+        const struct column *column = table_column(table, key);
+        if (column)
+            layout->columns[layout->count++] = column;
+        key += strcspn(key, " ");
+    }
+}
+
+static void measure(const struct table *table, struct layout *layout, int width)
+{
+    int used = 0;
+    for (size_t i = 0; i < layout->count; i++) {
+        int needed = text_width(layout->columns[i]->heading);
+        for (size_t row = 0; row < table->row_count; row++) {
+            struct phrase spare;
+            int cell_width = text_width(table_cell_text(table, row, layout->columns[i], &spare));
+            needed = MAX(needed, cell_width);
+        }
+        if (width && layout->columns[i]->type == CELL_TEXT)
+            needed = MIN(needed, i + 1 < layout->count ? MAX_INNER_WIDTH : MAX(width - used, 12));
+        layout->widths[i] = needed;
+        used += needed + GUTTER;
+    }
+}
+
+static void print_cell(FILE *out, const struct layout *layout, size_t i, const char *text)
+{
+    bool last = i + 1 == layout->count;
+    if (layout->columns[i]->type == CELL_NUMBER) {
+        fprintf(out, "%*s%*s", layout->widths[i], text, last ? 0 : GUTTER, "");
+    } else {
+        int used = text_print(out, text, layout->widths[i]);
+        fprintf(out, "%*s", last ? 0 : layout->widths[i] - used + GUTTER, "");
+    }
+}
+
+void table_print_text(const struct table *table, const struct terminal *terminal, const char *keys, int width)
+{
+    struct layout layout = {.count = 0};
+    choose_columns(table, keys, &layout);
+    measure(table, &layout, width);
+    terminal_style(terminal, STYLE_BOLD);
+    for (size_t i = 0; i < layout.count; i++)
+        print_cell(terminal->out, &layout, i, layout.columns[i]->heading);
+    terminal_style(terminal, STYLE_PLAIN);
+    fputc('\n', terminal->out);
+    for (size_t row = 0; row < table->row_count; row++) {
+        struct phrase spare;
+        for (size_t i = 0; i < layout.count; i++)
+            print_cell(terminal->out, &layout, i, table_cell_text(table, row, layout.columns[i], &spare));
+        fputc('\n', terminal->out);
+    }
+}
+
+void table_print_csv_header(const struct table *table, FILE *out)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        fprintf(out, "%s%c", table->columns[i].key, i + 1 < table->column_count ? ',' : '\n');
+}
+
+void table_print_csv_rows(const struct table *table, FILE *out)
+{
+    for (size_t row = 0; row < table->row_count; row++) {
+        for (size_t i = 0; i < table->column_count; i++) {
+            const struct column *column = &table->columns[i];
+            const void *cell = cell_of(table, row, column);
+            if (column->type == CELL_FLAG)
+                fputs(*(const bool *)cell ? "true" : "false", out);
+            else if (column->type == CELL_TEXT && *(const char *const *)cell)
+                csv_write_text(out, *(const char *const *)cell);
+            else if (column->type == CELL_NUMBER && isfinite(*(const double *)cell))
+                fprintf(out, "%.14g", *(const double *)cell);
+            fputc(i + 1 < table->column_count ? ',' : '\n', out);
+        }
+    }
+}
+
+void table_print_csv(const struct table *table, FILE *out)
+{
+    table_print_csv_header(table, out);
+    table_print_csv_rows(table, out);
+}
+
+void table_write_members(const struct table *table, size_t row, struct json *json)
+{
+    for (const struct column *column = table->columns; column < table->columns + table->column_count;
+         column++) {
+        const void *cell = cell_of(table, row, column);
+        if (column->type == CELL_FLAG)
+            json_bool(json, column->key, *(const bool *)cell);
+        else if (column->type == CELL_TEXT)
+            json_text(json, column->key, *(const char *const *)cell);
+        else
+            json_number(json, column->key, *(const double *)cell);
+    }
+}
+
+void table_write_json(const struct table *table, const char *key, struct json *json)
+{
+    json_open(json, key, '[');
+    for (size_t row = 0; row < table->row_count; row++) {
+        json_open(json, NULL, '{');
+        table_write_members(table, row, json);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}

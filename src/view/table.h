@@ -1,0 +1,52 @@
+/* The one table model. A table is an array of structs and a list of columns, and prints as text, CSV or JSON.
+ */
+#pragma once
+
+#include "base/array.h"
+#include "base/json.h"
+#include "base/units.h"
+#include "view/terminal.h"
+
+enum cell_type { CELL_NUMBER, CELL_TEXT, CELL_FLAG };
+
+struct column {
+    const char *key, *heading;
+    enum cell_type type; /* the member is a double, a const char * or a bool */
+    enum unit unit;
+    size_t offset;
+};
+
+/* clang-format off */
+#define NUMBER_COLUMN(row, member, heading, unit) {#member, heading, CELL_NUMBER, UNIT_##unit, offsetof(struct row, member)}
+#define TEXT_COLUMN(row, member, heading) {#member, heading, CELL_TEXT, UNIT_NONE, offsetof(struct row, member)}
+#define FLAG_COLUMN(row, member, heading) {#member, heading, CELL_FLAG, UNIT_NONE, offsetof(struct row, member)}
+/* clang-format on */
+
+struct table {
+    const struct column *columns;
+    size_t column_count;
+    const void *rows;
+    size_t row_count, row_size;
+};
+
+#define TABLE_OF(columns, array)                                                                             \
+    ((struct table){columns, COUNT_OF(columns), (array)->items, (array)->count, ARRAY_ITEM_SIZE(array)})
+
+const struct column *table_column(const struct table *table, const char *key);
+/* A cell as a person reads it; `spare` may hold the text. */
+const char *table_cell_text(const struct table *table, size_t row, const struct column *column,
+                            struct phrase *spare);
+
+/* Prints the columns named in `keys`, separated by spaces, or all for NULL. The last column is cut to fit
+ * within `width`; a width of 0 cuts nothing. */
+void table_print_text(const struct table *table, const struct terminal *terminal, const char *keys,
+                      int width);
+
+void table_print_csv_header(const struct table *table, FILE *out);
+void table_print_csv_rows(const struct table *table, FILE *out);
+void table_print_csv(const struct table *table, FILE *out);
+
+/* Writes one row's cells into the object that is open. */
+void table_write_members(const struct table *table, size_t row, struct json *json);
+/* Writes an array of objects. */
+void table_write_json(const struct table *table, const char *key, struct json *json);

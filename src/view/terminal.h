@@ -1,0 +1,23 @@
+/* What a stream can show. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+struct terminal {
+    FILE *out;
+    bool interactive, colour, unicode;
+    int width, height; /* a file or a pipe counts as 100 by 30 */
+};
+
+/* Colour is for terminals only, and never under NO_COLOR. */
+struct terminal terminal_of(FILE *out);
+
+enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_WARNING, STYLE_ACCENT };
+
+void terminal_style(const struct terminal *terminal, enum style style);
+/* Prints our own text in a style. */
+void terminal_print(const struct terminal *terminal, enum style style, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* One character whose height shows a fraction from 0 to 1; a space for NaN. */
+const char *terminal_level(const struct terminal *terminal, double fraction);

@@ -1,0 +1,40 @@
+find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter)
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Each fake lies in a folder of its own, so that a test composes a machine with LD_LIBRARY_PATH.
+function(add_fake target folder file)
+  add_library(${target} SHARED ${ARGN} fake/world.c)
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake/${folder}
+    PREFIX "" OUTPUT_NAME ${file} SUFFIX "")
+endfunction()
+
+add_fake(fake-nvml nvml libnvidia-ml.so.1 fake/nvml.c)
+add_fake(fake-old-nvml old-nvml libnvidia-ml.so.1 fake/nvml.c)
+target_compile_definitions(fake-old-nvml PRIVATE OLD_DRIVER)
+add_fake(fake-cuda cuda libcuda.so.1 fake/cuda.c)
+add_fake(fake-cupti cupti libcupti.so.13 fake/cupti.c)
+add_fake(fake-old-cupti old-cupti libcupti.so.11.8 fake/cupti.c)
+target_compile_definitions(fake-old-cupti PRIVATE OLD_CUPTI)
+target_link_libraries(fake-cupti PRIVATE fake-cuda)
+target_link_libraries(fake-old-cupti PRIVATE fake-cuda)
+
+add_executable(fake-program fake/program.c fake/world.c)
+target_link_libraries(fake-program PRIVATE fake-cuda Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(fake-program PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE core PkgConfig::CMOCKA)
+  add_test(NAME unit/${name} COMMAND ${name})
+endforeach()
+
+file(GLOB command_tests CONFIGURE_DEPENDS cli/test_*.py)
+foreach(source ${command_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_test(NAME cli/${name} COMMAND Python3::Interpreter -B -m unittest ${name}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+  set_tests_properties(cli/${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "GPUTALLY_BUILD=${CMAKE_BINARY_DIR};CC=${CMAKE_C_COMPILER};GPUTALLY_SANITIZE=${GPUTALLY_SANITIZE}")
+endforeach()

@@ -1,0 +1,218 @@
+#include "cuda.h"
+
+#include "world.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define UNUSED __attribute__((unused))
+
+enum { NOT_INITIALIZED = 3, QUEUE_NS = 20000000 };
+
+static fake_listener *_Atomic listener;
+static _Atomic bool initialised;
+static _Atomic uint32_t correlation;
+static int visible[WORLD_GPUS], visible_count;
+static struct world_context *contexts[WORLD_GPUS];
+static int current;
+static int64_t queued_until_ns;
+
+void fake_listen(fake_listener *new_listener)
+{
+    listener = new_listener;
+}
+
+void fake_emit(const void *record, size_t size, int64_t ready_ns)
+{
+    if (listener)
+        listener(record, size, ready_ns);
+}
+
+static uint32_t emit_call(uint32_t kind, uint32_t id, int64_t start_ns)
+{
+    static _Thread_local uint32_t thread;
+    thread = thread ? thread : (uint32_t)syscall(SYS_gettid);
+    struct pti_api call = {
+        kind, id, (uint64_t)start_ns, (uint64_t)world_now(), .thread = thread, .correlation = ++correlation};
+    fake_emit(&call, sizeof call, 0);
+    return call.correlation;
+}
+
+static void close_contexts(void)
+{
+    for (int device = 0; device < visible_count; device++)
+        if (contexts[device] && contexts[device]->pid == getpid())
+            cuDevicePrimaryCtxRelease_v2(device);
+}
+
+int cuInit(unsigned flags UNUSED)
+{
+    if (initialised)
+        return 0;
+    char *list = getenv("CUDA_VISIBLE_DEVICES");
+    for (; list ? *list != '\0' : visible_count < world_gpu_count(); visible_count++) {
+        visible[visible_count] = list ? (int)strtol(list, &list, 10) : visible_count;
+        list = list && *list ? list + 1 : list;
+    }
+    atexit(close_contexts);
+    const char *injection = getenv("CUDA_INJECTION64_PATH");
+    void *guest = injection ? dlopen(injection, RTLD_NOW) : NULL;
+    int (*initialise)(void) = guest ? dlsym(guest, "InitializeInjection") : NULL;
+    if (initialise)
+        initialise();
+    initialised = true;
+    return 0;
+}
+
+int cuDriverGetVersion(int *version)
+{
+    *version = (int)fault_value("cuda", 13000);
+    return 0;
+}
+
+int cuDeviceGetCount(int *count)
+{
+    if (!initialised)
+        return NOT_INITIALIZED;
+    *count = visible_count;
+    emit_call(PTI_KIND_DRIVER, CALL_DEVICE_COUNT, world_now());
+    return 0;
+}
+
+int cuDeviceGet(int *device, int ordinal)
+{
+    *device = ordinal;
+    return 0;
+}
+
+int cuDeviceGetUuid_v2(uint8_t uuid[16], int device)
+{
+    world_uuid(visible[device] + (fault("mig") ? WORLD_GPUS : 0), uuid);
+    return 0;
+}
+
+int cuDeviceGetName(char *name, int size, int device UNUSED)
+{
+    snprintf(name, (size_t)size, "Fake H100");
+    return 0;
+}
+
+int cuDevicePrimaryCtxRetain(void **context, int device)
+{
+    *context = &contexts[device];
+    if (contexts[device])
+        return 0;
+    contexts[device] = &world()->contexts[world()->context_count++];
+    contexts[device]->gpu = visible[device];
+    contexts[device]->opened_ns = world_now();
+    contexts[device]->memory_bytes = 512 << 20;
+    contexts[device]->pid = getpid();
+    fake_emit(&(struct pti_context){PTI_KIND_CONTEXT, (uint32_t)device + 1, (uint32_t)device},
+              sizeof(struct pti_context), 0);
+    return 0;
+}
+
+int cuDevicePrimaryCtxRelease_v2(int device)
+{
+    contexts[device]->closed_ns = world_now();
+    contexts[device] = NULL;
+    return 0;
+}
+
+int cuCtxSetCurrent(void *context)
+{
+    current = (int)((struct world_context **)context - contexts);
+    return 0;
+}
+
+int cuCtxSynchronize(void)
+{
+    int64_t start_ns = world_now();
+    world_sleep_until(queued_until_ns);
+    emit_call(PTI_KIND_RUNTIME, CALL_SYNCHRONIZE, start_ns);
+    return 0;
+}
+
+int cuMemAlloc_v2(uint64_t *pointer, size_t bytes)
+{
+    int64_t start_ns = world_now();
+    *pointer = contexts[current]->memory_bytes += bytes;
+    world_sleep_until(start_ns + 100000);
+    emit_call(PTI_KIND_DRIVER, CALL_DRIVER_ALLOCATE, start_ns + 1000);
+    emit_call(PTI_KIND_RUNTIME, CALL_ALLOCATE, start_ns);
+    return 0;
+}
+
+int cuModuleLoadData(void **module, const void *image UNUSED)
+{
+    *module = contexts;
+    struct pti_overhead compiling = {PTI_KIND_OVERHEAD, PTI_OVERHEAD_COMPILER, PTI_OBJECT_THREAD,
+                                     .start = (uint64_t)world_now()};
+    compiling.end = compiling.start + 2000000;
+    world_sleep_until((int64_t)compiling.end);
+    fake_emit(&compiling, sizeof compiling, 0);
+    return 0;
+}
+
+int cuModuleGetFunction(void **function, void *module UNUSED, const char *name)
+{
+    *function = (void *)name;
+    return 0;
+}
+
+static int64_t enqueue(int64_t duration_ns)
+{
+    world_sleep_until(queued_until_ns - QUEUE_NS);
+    int64_t start_ns = world_run(visible[current], duration_ns);
+    queued_until_ns = start_ns + duration_ns;
+    return start_ns;
+}
+
+void fake_launch(const char *name, int64_t duration_ns, uint32_t graph)
+{
+    uint32_t id = emit_call(PTI_KIND_RUNTIME, CALL_LAUNCH, world_now());
+    int64_t start_ns = enqueue(duration_ns);
+    struct pti_kernel kernel = {PTI_KIND_KERNEL,
+                                .registers = 32,
+                                .start = (uint64_t)start_ns,
+                                .end = (uint64_t)queued_until_ns,
+                                .device = (uint32_t)current,
+                                .context = (uint32_t)current + 1,
+                                .stream = 7,
+                                .grid = {264, 2, 1},
+                                .block = {256, 1, 1},
+                                .static_shared = 1024,
+                                .dynamic_shared = 2048,
+                                .correlation = id,
+                                .name = name,
+                                .graph = graph};
+    fake_emit(&kernel, sizeof kernel, queued_until_ns);
+}
+
+void fake_copy(uint64_t bytes, int64_t duration_ns)
+{
+    int64_t start_ns = enqueue(duration_ns);
+    struct pti_memcpy copy = {PTI_KIND_MEMCPY,
+                              .copy_kind = 1,
+                              .source_memory = 1,
+                              .target_memory = 3,
+                              .bytes = bytes,
+                              .start = (uint64_t)start_ns,
+                              .end = (uint64_t)queued_until_ns,
+                              .device = (uint32_t)current,
+                              .context = (uint32_t)current + 1,
+                              .stream = 7};
+    fake_emit(&copy, sizeof copy, queued_until_ns);
+}
+
+int cuLaunchKernel(void *function, unsigned grid_x UNUSED, unsigned grid_y UNUSED, unsigned grid_z UNUSED,
+                   unsigned block_x UNUSED, unsigned block_y UNUSED, unsigned block_z UNUSED,
+                   unsigned shared_bytes UNUSED, void *stream UNUSED, void **arguments UNUSED,
+                   void **extra UNUSED)
+{
+    fake_launch(function, 1000000, 0);
+    return 0;
+}

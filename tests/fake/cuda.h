@@ -1,0 +1,40 @@
+/* A fake libcuda.so.1: the real driver's calls that gputally makes, and a few of its own for test programs.
+ */
+#pragma once
+
+#include "inject/cupti_abi.h"
+
+enum {
+    CALL_DEVICE_COUNT = 4,
+    CALL_ALLOCATE = 20,
+    CALL_SYNCHRONIZE = 165,
+    CALL_LAUNCH = 211,
+    CALL_DRIVER_ALLOCATE = 243
+};
+
+/* How the fake CUPTI hears of a record. It may hand it out from `ready_ns` on. */
+typedef void fake_listener(const void *record, size_t size, int64_t ready_ns);
+
+#pragma GCC visibility push(default)
+int cuInit(unsigned flags);
+int cuDriverGetVersion(int *version);
+int cuDeviceGetCount(int *count);
+int cuDeviceGet(int *device, int ordinal);
+int cuDeviceGetUuid_v2(uint8_t uuid[16], int device);
+int cuDeviceGetName(char *name, int size, int device);
+int cuDevicePrimaryCtxRetain(void **context, int device);
+int cuDevicePrimaryCtxRelease_v2(int device);
+int cuCtxSetCurrent(void *context);
+int cuCtxSynchronize(void);
+int cuMemAlloc_v2(uint64_t *pointer, size_t bytes);
+int cuModuleLoadData(void **module, const void *image);
+int cuModuleGetFunction(void **function, void *module, const char *name);
+int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                   unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream, void **arguments,
+                   void **extra);
+
+void fake_listen(fake_listener *listener);
+void fake_emit(const void *record, size_t size, int64_t ready_ns);
+void fake_launch(const char *name, int64_t duration_ns, uint32_t graph);
+void fake_copy(uint64_t bytes, int64_t duration_ns);
+#pragma GCC visibility pop

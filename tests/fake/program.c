@@ -1,0 +1,176 @@
+/* A CUDA program for the fake driver. Its arguments are steps, each a word and its values; see `steps`. */
+#include "cuda.h"
+#include "ring/protocol.h"
+#include "world.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define UNUSED __attribute__((unused))
+
+static long number(const char *text)
+{
+    return strtol(text, NULL, 10);
+}
+
+static void use_device(char **values)
+{
+    void *context;
+    cuInit(0);
+    cuDevicePrimaryCtxRetain(&context, (int)number(values[0]));
+    cuCtxSetCurrent(context);
+}
+
+static void launch(char **values)
+{
+    for (long i = number(values[1]); i > 0; i--)
+        fake_launch(values[0], (int64_t)(strtod(values[2], NULL) * 1000), 0);
+}
+
+static void synchronize(char **values UNUSED)
+{
+    cuCtxSynchronize();
+}
+
+static void copy(char **values)
+{
+    fake_copy((uint64_t)number(values[0]), number(values[1]) * 1000);
+}
+
+static void allocate(char **values)
+{
+    uint64_t pointer;
+    cuMemAlloc_v2(&pointer, (size_t)number(values[0]) << 20);
+}
+
+static void compile(char **values UNUSED)
+{
+    void *module;
+    cuModuleLoadData(&module, "");
+}
+
+static void rest(char **values)
+{
+    world_sleep_until(world_now() + number(values[0]) * 1000000);
+}
+
+/* Works for a share of every 10 ms. */
+static void duty(char **values)
+{
+    int64_t start_ns = world_now();
+    for (long period = 1; period <= number(values[1]) / 10; period++) {
+        fake_launch("duty", number(values[0]) * 100000, 0);
+        world_sleep_until(start_ns + period * 10000000);
+    }
+    cuCtxSynchronize();
+}
+
+static void say(char **values)
+{
+    puts(values[0]);
+    fflush(stdout);
+}
+
+static void await_input(char **values UNUSED)
+{
+    getchar();
+}
+
+static void end_at_once(char **values)
+{
+    _exit((int)number(values[0]));
+}
+
+static void crash(char **values UNUSED)
+{
+    raise(SIGKILL);
+}
+
+static void fork_and_exit(char **values UNUSED)
+{
+    int status = 0;
+    if (fork() == 0)
+        exit(0);
+    if (wait(&status) < 0 || status != 0)
+        abort();
+}
+
+static void lend_foreign(uint8_t **buffer, size_t *size, size_t *max_records)
+{
+    static _Alignas(8) uint8_t memory[8][1 << 20];
+    static int lent;
+    *buffer = memory[lent++ % 8];
+    *size = sizeof memory[0];
+    *max_records = 0;
+}
+
+static void ignore_buffer(void *context UNUSED, uint32_t stream UNUSED, uint8_t *buffer UNUSED,
+                          size_t size UNUSED, size_t valid_size UNUSED)
+{
+}
+
+static void take_cupti(char **values UNUSED)
+{
+    int (*register_callbacks)(pti_request_function *, pti_complete_function *) =
+        dlsym(dlopen("libcupti.so.13", RTLD_NOW), "cuptiActivityRegisterCallbacks");
+    register_callbacks(lend_foreign, ignore_buffer);
+}
+
+/* What a wild pointer would do to the guest's shared memory. */
+static void scribble(char **values)
+{
+    char line[512] = "";
+    void *start = NULL;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (fgets(line, sizeof line, maps) && !strstr(line, "gputally-ring"))
+        continue;
+    fclose(maps);
+    if (sscanf(line, "%p", &start) != 1)
+        abort();
+    struct ring_control *control = start;
+    memset((char *)start + RING_CONTROL_BYTES + control->head, (int)number(values[0]), 4096);
+    control->head += 4096;
+}
+
+static const struct {
+    const char *word;
+    int value_count;
+    void (*run)(char **values);
+} steps[] = {
+    {"device", 1, use_device}, /* ORDINAL */
+    {"launch", 3, launch},     /* NAME COUNT MICROSECONDS */
+    {"sync", 0, synchronize},
+    {"copy", 2, copy},         /* BYTES MICROSECONDS */
+    {"allocate", 1, allocate}, /* MIB */
+    {"compile", 0, compile},
+    {"sleep", 1, rest}, /* MILLISECONDS */
+    {"duty", 2, duty},  /* PERCENT MILLISECONDS */
+    {"say", 1, say},
+    {"await-input", 0, await_input},
+    {"_exit", 1, end_at_once},
+    {"crash", 0, crash},
+    {"fork", 0, fork_and_exit},
+    {"take-cupti", 0, take_cupti},
+    {"scribble", 1, scribble}, /* BYTE */
+};
+
+int main(int argc, char **argv)
+{
+    for (int at = 1; at < argc;) {
+        size_t step = 0, count = sizeof steps / sizeof *steps;
+        while (step < count && strcmp(steps[step].word, argv[at]) != 0)
+            step++;
+        if (step == count || at + steps[step].value_count >= argc) {
+            fprintf(stderr, "bad step: %s\n", argv[at]);
+            return 2;
+        }
+        steps[step].run(argv + at + 1);
+        at += 1 + steps[step].value_count;
+    }
+    return 0;
+}

@@ -1,0 +1,45 @@
+/* The fake machine that the fake NVML and CUDA libraries share, in the file named by FAKE_GPU_STATE.
+ * FAKE_GPUS gives the number of cards, and FAKE_FAULTS a list of faults such as "no-counter,lost=0.5". */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { WORLD_GPUS = 16, WORLD_CONTEXTS = 256, WORLD_BINS = 240000, WORLD_BIN_NS = 5000000 };
+enum { IDLE_W = 75, CONTEXT_W = 50, WORK_W = 375 };
+
+struct world_context {
+    _Atomic int32_t pid;
+    int32_t gpu;
+    _Atomic int64_t opened_ns, closed_ns;
+    _Atomic uint64_t memory_bytes;
+};
+
+struct world {
+    _Atomic int64_t origin_ns;
+    _Atomic int32_t context_count;
+    struct world_context contexts[WORLD_CONTEXTS];
+    _Atomic int64_t free_at_ns[WORLD_GPUS];
+    struct {
+        _Atomic int32_t busy_ns, owner;
+    } bins[WORLD_GPUS][WORLD_BINS];
+};
+
+struct world *world(void);
+int world_gpu_count(void);
+/* The wall clock, as the real drivers use. */
+int64_t world_now(void);
+void world_sleep_until(int64_t time_ns);
+void world_uuid(int gpu, uint8_t uuid[16]);
+
+bool fault(const char *name);
+/* The number after "name=", or `otherwise`. */
+double fault_value(const char *name, double otherwise);
+
+/* Queues work behind whatever the card is doing, and returns its start. */
+int64_t world_run(int gpu, int64_t duration_ns);
+double world_busy_share(int gpu, int64_t from_ns, int64_t to_ns);
+int32_t world_owner(int gpu, int64_t time_ns);
+bool world_context_is_open(struct world_context *context, int64_t time_ns);
+double world_mean_power(int gpu, int64_t from_ns, int64_t to_ns);
