@@ -1,49 +1,75 @@
-"""On a real GPU: the time that `run` and nsys add to a launch-bound PyTorch step, pinned and interleaved."""
+"""On a real GPU: the time that `run` and nsys add to a launch-bound PyTorch step.
+
+Each variant is a live process, pinned to the same CPUs. They take turns, so drift falls on all alike.
+"""
 
 import argparse
 import os
-import re
 import shutil
+import signal
+import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from harness import TRAIN, under_run
+from harness import ROOT, under_run
+
+WARM_UP_TURNS = 2
+TURNS = 10
+PATIENCE_S = 40
 
 
-def step_ms(command: list[str]) -> float:
-    # The status is not checked: an nsys without its importer fails after the program has finished.
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    found = re.search(r"median step ([\d.]+) ms", done.stdout)
-    if not found:
-        sys.exit(f"{command[0]} gave no step time:\n{done.stdout}{done.stderr}")
-    return float(found[1])
+def variant_command(name: str, worker: list[str], folder: Path, nsys: str) -> list[str]:
+    return {
+        "untraced": worker,
+        "run --no-trace": under_run(folder / "outside.tally", worker, "--no-trace"),
+        "run": under_run(folder / "traced.tally", worker),
+        "nsys -t cuda": [nsys, "profile", "-t", "cuda", "-f", "true", "-o", str(folder / "nsys"), *worker],
+    }[name]
+
+
+def measure(times: dict[str, list[float]], folder: Path, nsys: str) -> None:
+    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[-4:]))
+    listeners, processes = {}, []
+    try:
+        for number, name in enumerate(times):
+            address = str(folder / f"socket-{number}")
+            listeners[name] = socket.socket(socket.AF_UNIX)
+            listeners[name].bind(address)
+            listeners[name].listen()
+            worker = ["taskset", "-c", cpus, sys.executable, str(ROOT / "bench" / "step_worker.py"), address]
+            processes.append(subprocess.Popen(variant_command(name, worker, folder, nsys), start_new_session=True))
+        connections = {name: listener.accept()[0] for name, listener in listeners.items()}
+        for turn in range(WARM_UP_TURNS + TURNS):
+            for name, connection in connections.items():
+                connection.sendall(b".")
+                step_ms = float(connection.recv(64))
+                if turn >= WARM_UP_TURNS:
+                    times[name].append(step_ms)
+    finally:
+        # Their reports are not wanted, and nsys takes long to write one.
+        for process in processes:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nsys", default=shutil.which("nsys"), required=not shutil.which("nsys"))
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--launches", type=int, default=3, help="how often the processes are started anew")
     options = parser.parse_args()
-    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[-4:]))
-    train = ["taskset", "-c", cpus, *TRAIN, "--width", "256", "--length", "64", "--steps", "200"]
-    with tempfile.TemporaryDirectory() as scratch:
-        variants = {
-            "untraced": train,
-            "gputally run": under_run(Path(scratch) / "run.tally", train),
-            "nsys -t cuda": [options.nsys, "profile", "-t", "cuda", "-f", "true", "-o", f"{scratch}/nsys", *train],
-        }
-        times: dict[str, list[float]] = {name: [] for name in variants}
-        for turn in range(options.rounds):
-            names = list(variants)
-            for name in names[turn % len(names) :] + names[: turn % len(names)]:
-                times[name].append(step_ms(variants[name]))
+    socket.setdefaulttimeout(PATIENCE_S)
+    times: dict[str, list[float]] = {name: [] for name in ("untraced", "run --no-trace", "run", "nsys -t cuda")}
+    for launch in range(options.launches):
+        with tempfile.TemporaryDirectory() as scratch:
+            measure(times, Path(scratch), options.nsys)
+        print(f"launch {launch + 1}:", *(f"{statistics.median(each[-TURNS:]):.2f}" for each in times.values()))
     base = statistics.median(times["untraced"])
     for name, values in times.items():
-        middle = statistics.median(values)
-        print(f"{name:14} {middle:7.2f} ms ({min(values):.2f} to {max(values):.2f}), adds {middle - base:5.2f} ms")
+        low, middle, high = statistics.quantiles(values, n=4)
+        print(f"{name:15} {middle:6.2f} ms a step (quartiles {low:.2f} to {high:.2f}), adds {middle - base:5.2f} ms")
 
 
 if __name__ == "__main__":

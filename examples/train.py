@@ -1,44 +1,41 @@
-"""Trains a small transformer on random data, and prints the time of a step.
+"""Trains a small transformer on random data. Nothing in it knows of gputally:
 
-gputally run -- python examples/train.py                         # bound by the GPU
-gputally run -- python examples/train.py --width 256 --length 64 # bound by launches
+gputally run -- python examples/train.py
 """
 
 import argparse
-import statistics
-import time
+from collections.abc import Callable
 
 import torch
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description="Train a small transformer on random data.")
-    parser.add_argument("--width", type=int, default=2048)
-    parser.add_argument("--layers", type=int, default=6)
-    parser.add_argument("--batch", type=int, default=16)
-    parser.add_argument("--length", type=int, default=512)
-    parser.add_argument("--steps", type=int, default=200)
-    return parser.parse_args()
-
-
-def main() -> None:
-    options = parse_arguments()
+def make_step(width: int, layers: int, batch: int, length: int) -> Callable[[], float]:
+    """Builds the model, and returns a function that trains for one step and gives the loss."""
     torch.manual_seed(0)
-    layer = torch.nn.TransformerEncoderLayer(options.width, 8, 4 * options.width, batch_first=True, device="cuda")
-    model = torch.nn.TransformerEncoder(layer, options.layers)
+    layer = torch.nn.TransformerEncoderLayer(width, 8, 4 * width, batch_first=True, device="cuda")
+    model = torch.nn.TransformerEncoder(layer, layers)
     optimiser = torch.optim.AdamW(model.parameters(), lr=1e-4)
-    batch = torch.randn(options.batch, options.length, options.width).cuda()
-    seconds = []
-    for _ in range(options.steps):
-        start = time.perf_counter()
+    data = torch.randn(batch, length, width).cuda()
+
+    def step() -> float:
         with torch.autocast("cuda", dtype=torch.bfloat16):
-            loss = (model(batch) - batch.roll(1, 1)).square().mean()
+            loss = (model(data) - data.roll(1, 1)).square().mean()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-        value = loss.item()
-        seconds.append(time.perf_counter() - start)
-    print(f"loss {value:.4f}, median step {1000 * statistics.median(seconds):.3f} ms")
+        return float(loss.item())
+
+    return step
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Train a small transformer on random data.")
+    for name, default in (("width", 2048), ("layers", 6), ("batch", 16), ("length", 512), ("steps", 250)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    options = parser.parse_args()
+    step = make_step(options.width, options.layers, options.batch, options.length)
+    losses = [step() for _ in range(options.steps)]
+    print(f"loss {losses[-1]:.4f}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
-/* The part of NVML's interface that gputally uses. tests/abi/ checks this file against NVIDIA's header. */
+/* The part of NVML's interface that gputally uses. tests/cli/test_declarations.py checks this file against
+ * NVIDIA's header. */
 #pragma once
 
 #include <stdint.h>

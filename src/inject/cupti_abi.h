@@ -1,5 +1,6 @@
 /* The part of CUPTI's interface that the guest uses, valid from CUDA 11.8 to 13.x. Each record is the
- * prefix that all its versions share. tests/abi/ checks this file against NVIDIA's headers. */
+ * prefix that all its versions share. tests/cli/test_declarations.py checks this file against NVIDIA's
+ * headers. */
 #pragma once
 
 #include <stddef.h>

@@ -15,6 +15,9 @@ enum { WRITER_BUSY_MS = 400, READER_BUSY_MS = 10000, MAX_VALUE_BYTES = 16 << 20 
 int database_fail(sqlite3 *database, int result, const char *action, const char *path, struct error *error)
 {
     int cause = database ? sqlite3_system_errno(database) : 0;
+    /* A write that fails during COMMIT leaves its cause only with the file. */
+    if (!cause && result == SQLITE_IOERR_WRITE)
+        sqlite3_file_control(database, "main", SQLITE_FCNTL_LAST_ERRNO, &cause);
     bool from_system = (result & 0xff) == SQLITE_IOERR || (result & 0xff) == SQLITE_CANTOPEN;
     int code = ERROR_IO;
     if ((result & 0xff) == SQLITE_FULL ||
