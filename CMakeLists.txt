@@ -23,7 +23,7 @@ if(GPUTALLY_SANITIZE)
   add_compile_options(-fsanitize=${GPUTALLY_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${GPUTALLY_SANITIZE})
 endif()
-include_directories(src)
+include_directories(src include)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -39,9 +39,18 @@ function(sources_of variable)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
-sources_of(core_sources base ring model device host trace store import analysis record view)
+sources_of(core_sources base ring model device host trace store import analysis record view figure)
 add_library(core STATIC ${core_sources})
+target_compile_options(core PRIVATE -ffunction-sections -fdata-sections)
 target_link_libraries(core PUBLIC PkgConfig::CORE ${IBERTY_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+
+find_file(GPUTALLY_FONT DejaVuSans.ttf PATHS /usr/share/fonts ENV CONDA_PREFIX
+  PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-fonts TTF fonts DOC "The font that is built in for figures")
+if(GPUTALLY_FONT)
+  set_source_files_properties(src/figure/cairo.c PROPERTIES COMPILE_DEFINITIONS FONT_FILE="${GPUTALLY_FONT}")
+endif()
+
+include(packaging/library.cmake)
 
 sources_of(guest_sources inject ring)
 add_library(gputally-guest MODULE ${guest_sources})
@@ -54,8 +63,14 @@ add_executable(gputally ${cli_sources})
 target_link_libraries(gputally PRIVATE core)
 add_dependencies(gputally gputally-guest)
 
-install(TARGETS gputally)
-install(TARGETS gputally-guest DESTINATION lib/gputally)
+add_executable(monitor-example examples/monitor.c)
+target_link_libraries(monitor-example PRIVATE gputally-shared)
+
+if(NOT SKBUILD)
+  install(TARGETS gputally)
+  install(TARGETS gputally-guest DESTINATION lib/gputally)
+  install(FILES LICENSE packaging/NOTICE TYPE DOC)
+endif()
 
 if(GPUTALLY_TESTS)
   enable_testing()

@@ -11,8 +11,14 @@ static const double fine_cadence_s = 0.05, shortest_counted_s = 1, tolerated_dis
 
 void meter_init(struct meter *meter, struct span window)
 {
-    *meter = (struct meter){
-        .window = window, .source = NONE, .power_w = NAN, .first_power_w = NAN, .last_power_w = NAN};
+    *meter = (struct meter){.window = window,
+                            .source = NONE,
+                            .power_w = NAN,
+                            .first_power_w = NAN,
+                            .last_power_w = NAN,
+                            .lowest_power_w = NAN,
+                            .highest_power_w = NAN,
+                            .limit_w = NAN};
 }
 
 static void advance(struct meter *meter, int64_t time_ns)
@@ -30,6 +36,8 @@ static void advance(struct meter *meter, int64_t time_ns)
     if (inside_s > 0) {
         meter->first_power_w = isnan(meter->first_power_w) ? meter->power_w : meter->first_power_w;
         meter->last_power_w = meter->power_w;
+        meter->lowest_power_w = fmin(meter->lowest_power_w, meter->power_w);
+        meter->highest_power_w = fmax(meter->highest_power_w, meter->power_w);
     }
 }
 
@@ -90,18 +98,33 @@ void meter_add(struct meter *meter, const struct sample *sample)
                (meter->source == NONE || sample->metric <= meter->source)) {
         advance(meter, sample->time_ns);
         meter->source = sample->metric;
-        meter->power_samples++;
-
+        if (!meter->power_samples++)
+            meter->first_sample_ns = sample->time_ns;
+        meter->last_sample_ns = sample->time_ns;
         meter->power_w = sample->value;
+    } else if (sample->metric == METRIC_POWER_LIMIT) {
+        meter->limit_w = sample->value;
     }
+}
+
+static double cadence_of(const struct meter *meter)
+{
+    return meter->power_samples > 1 ? to_seconds(meter->last_sample_ns - meter->first_sample_ns) /
+                                          (double)(meter->power_samples - 1)
+                                    : 1;
+}
+
+bool meter_has_fine_power(const struct meter *meter)
+{
+    return cadence_of(meter) < fine_cadence_s;
 }
 
 struct energy meter_read(struct meter *meter)
 {
     advance(meter, meter->window.end_ns);
     double window_s = to_seconds(span_length(meter->window));
-    double cadence_s = meter->sum.known_s / (double)MAX(meter->power_samples, 1);
-    bool power_is_fine = meter->sum.window_known_s >= 0.95 * window_s && cadence_s < fine_cadence_s;
+    double cadence_s = cadence_of(meter);
+    bool power_is_fine = meter->sum.window_known_s >= 0.95 * window_s && meter_has_fine_power(meter);
     struct energy energy = {
         .bridged = meter->bridged, .counter_j = meter->checked_counter_j, .power_j = meter->checked_power_j};
     /* A counter that has not moved says nothing, and its steps swamp a short window. */
@@ -124,5 +147,23 @@ struct energy meter_read(struct meter *meter)
         tolerated_disagreement * fmax(energy.counter_j, energy.power_j) + 2 * counter_step_s * edge_power_w;
     energy.disagrees =
         meter->checked_s >= shortest_counted_s && fabs(energy.counter_j - energy.power_j) > allowed_j;
+    return energy;
+}
+
+struct energy meter_read_region(struct meter *meter)
+{
+    /* A sample holds for one period, and tells of the one before, through a filter of a little less. */
+    static const double lag_in_periods = 1.4;
+    struct energy energy = meter_read(meter);
+    if (!meter_has_fine_power(meter) || isnan(meter->first_power_w))
+        return energy;
+    double lag_s = lag_in_periods * cadence_of(meter), window_s = to_seconds(span_length(meter->window));
+    /* Of a window shorter than the lag the sensor has seen little: the card may have drawn up to its limit.
+     */
+    double unseen_s = fmax(fmin(window_s, 2 * lag_s - window_s), 0);
+    energy.joules =
+        fmax(energy.joules + fmin(lag_s, window_s) * (meter->last_power_w - meter->first_power_w), 0);
+    energy.uncertainty_j += lag_s / 4 * (meter->highest_power_w - meter->lowest_power_w) +
+                            unseen_s * fmax(meter->limit_w - meter->lowest_power_w, meter->highest_power_w);
     return energy;
 }

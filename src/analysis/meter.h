@@ -21,7 +21,8 @@ struct meter {
     int source; /* the finest power metric so far, or NONE */
     double power_w;
     double first_power_w, last_power_w; /* at the window's edges */
-    int64_t summed_ns, power_samples;
+    double lowest_power_w, highest_power_w, limit_w;
+    int64_t summed_ns, power_samples, first_sample_ns, last_sample_ns;
     struct power_sum sum;
     bool anchored, doubting;
     struct counter_reading anchor, doubted;
@@ -44,3 +45,8 @@ void meter_init(struct meter *meter, struct span window);
 /* Takes a GPU's samples in order, and ignores those that are neither power nor energy. */
 void meter_add(struct meter *meter, const struct sample *sample);
 struct energy meter_read(struct meter *meter);
+/* For a window whose work starts and stops at its edges: adds what the sensor had yet to show at the end,
+ * and takes out what it still owed at the start. It needs no sample from after the window. */
+struct energy meter_read_region(struct meter *meter);
+/* Whether the power series so far is fine enough to measure a fraction of a second. */
+bool meter_has_fine_power(const struct meter *meter);

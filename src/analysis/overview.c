@@ -43,7 +43,9 @@ static bool add_sample(struct overview *overview, const struct sample *sample)
     }
     if (sample->time_ns <= series->last.time_ns)
         return true;
-    int64_t step_ns = MAX((sample->time_ns - overview->start_ns) / overview->steps_per_age, SECOND);
+    /* A run shorter than a second needs its fine samples, because the counter is too coarse for it. */
+    int64_t age_ns = sample->time_ns - overview->start_ns;
+    int64_t step_ns = age_ns < SECOND ? 20 * MILLISECOND : MAX(age_ns / overview->steps_per_age, SECOND);
     bool step_ends = sample->time_ns - series->step_start_ns >= step_ns ||
                      isnan(sample->value) != isnan(series->last.value);
     series->integral += series->last.value * (double)(sample->time_ns - series->last.time_ns);

@@ -14,7 +14,7 @@ struct overview_series {
 
 struct overview {
     int64_t start_ns;
-    int64_t steps_per_age; /* a step is the run's age over this, and at least a second */
+    int64_t steps_per_age; /* a step is the run's age over this, and after the first at least a second */
     sample_array settled;  /* in order within each series */
     struct keys keys;
     ARRAY(struct overview_series) series;

@@ -155,8 +155,18 @@ int report_build(struct timeline *timeline, struct report *report, struct error 
     return notes_list(report) ? 0 : fail_memory(error);
 }
 
+bool report_add_per(struct report *report, const char *unit, double count)
+{
+    const struct report_summary *summary = &report->summary;
+    return array_push(&report->per,
+                      (struct report_per){unit, count, summary->energy_j / count,
+                                          summary->energy_uncertainty_j / count,
+                                          summary->above_idle_energy_j / count, count / summary->duration_s});
+}
+
 void report_free(struct report *report)
 {
+    array_free(&report->per);
     array_free(&report->gpus);
     array_free(&report->processes);
     array_free(&report->notes);

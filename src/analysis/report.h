@@ -32,6 +32,12 @@ struct report_note {
     double gpu, pid, count;
 };
 
+/* Energy for each unit of the work that the user says was done. */
+struct report_per {
+    const char *unit;
+    double count, energy_j, energy_uncertainty_j, above_idle_energy_j, per_second;
+};
+
 struct report_summary {
     const char *source, *title, *host, *driver, *cupti, *started;
     double duration_s, exit_code, exit_signal;
@@ -47,6 +53,7 @@ struct report {
     ARRAY(struct report_gpu) gpus; /* in the catalog's order */
     ARRAY(struct report_process) processes;
     ARRAY(struct report_note) notes;
+    ARRAY(struct report_per) per;
     struct activities activities;
     struct telemetry telemetry;
     struct ledger ledger;
@@ -54,6 +61,8 @@ struct report {
 };
 
 int report_build(struct timeline *timeline, struct report *report, struct error *error);
+/* `unit` must outlive the report. False when memory runs out. */
+bool report_add_per(struct report *report, const char *unit, double count);
 void report_free(struct report *report);
 
 /* For the parts of the analysis: text that lasts as long as the report. */

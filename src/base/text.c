@@ -36,6 +36,14 @@ char *text_trim(char *text)
     return text;
 }
 
+void text_of_uuid(const uint8_t bytes[16], char text[UUID_TEXT_BYTES])
+{
+    text_copy(text, UUID_TEXT_BYTES, "GPU");
+    for (int i = 0; i < 16; i++)
+        text_append(text, UUID_TEXT_BYTES, "%s%02x",
+                    i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", bytes[i]);
+}
+
 size_t text_decode(const char *text, int32_t *codepoint)
 {
     utf8proc_ssize_t length =

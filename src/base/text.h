@@ -14,6 +14,10 @@ bool text_starts_with(const char *text, const char *prefix);
 /* Cuts the white space around a string, in place. */
 char *text_trim(char *text);
 
+enum { UUID_TEXT_BYTES = 48 };
+/* A GPU's UUID as nvidia-smi prints it. */
+void text_of_uuid(const uint8_t bytes[16], char text[UUID_TEXT_BYTES]);
+
 /* Decodes one character and returns its length. An invalid byte gives the code point -1 and length 1. */
 size_t text_decode(const char *text, int32_t *codepoint);
 

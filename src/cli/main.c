@@ -4,11 +4,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {&run_command, &report_command, &import_command};
+static const struct command *const commands[] = {&run_command,  &report_command, &monitor_command,
+                                                 &plot_command, &import_command, &doctor_command};
 static const struct command *running;
 
 void cli_warn(const char *text)
@@ -86,7 +88,9 @@ int main(int argc, char **argv)
             open("/dev/null", O_RDWR | O_CLOEXEC);
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     int status = dispatch(argc, argv);
-    if (fflush(stdout) == 0 && !ferror(stdout))
+    /* A reader that has seen enough, such as head, is no failure. */
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || poll(&output, 1, 0) == 1)
         return status;
     struct error error;
     error_set(&error, ERROR_IO, "cannot write the output: %s", strerror(errno));

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <getopt.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_OPTIONS = 64, FIRST_CODE = 256, HELP_COLUMN = 28, HELP_WIDTH = 100 };
@@ -20,9 +21,21 @@ static size_t list_options(const struct command *command, const struct option_sp
     return count;
 }
 
+static int extend_list(const char **list, const char *text, struct error *error)
+{
+    char *joined;
+    if (asprintf(&joined, "%s%s%s", *list ? *list : "", *list ? "," : "", text) < 0)
+        return fail_memory(error);
+    free((char *)*list);
+    *list = joined;
+    return 0;
+}
+
 static int assign(const struct option_spec *spec, const char *text, struct error *error)
 {
     const char *expected = NULL;
+    if (spec->type == OPTION_LIST)
+        return extend_list(spec->target, text, error);
     if (spec->type == OPTION_FLAG)
         *(bool *)spec->target = true;
     else if (spec->type == OPTION_TEXT)

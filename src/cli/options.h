@@ -12,6 +12,7 @@ enum { EXIT_USAGE = 2 };
 enum option_type {
     OPTION_FLAG,   /* bool */
     OPTION_TEXT,   /* const char * */
+    OPTION_LIST,   /* const char *; repeats are joined by commas */
     OPTION_COUNT,  /* int64_t, above 0 */
     OPTION_NUMBER, /* double, above 0 */
     OPTION_SIZE,   /* int64_t bytes */

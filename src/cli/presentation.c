@@ -1,29 +1,57 @@
 #include "cli/presentation.h"
 
+#include "base/parse.h"
 #include "base/text.h"
+#include "cli/format.h"
 #include "view/report_text.h"
 
 #include <string.h>
 
-static bool as_json, as_csv;
 static const char *table_name;
+static const char *per_list;
 static int table = NONE;
+static struct {
+    char unit[64];
+    double count;
+} per[8];
+static size_t per_count;
 static struct report_style style;
 
 const struct option_spec presentation_options[] = {
-    {"json", 0, OPTION_FLAG, &as_json, NULL, "Print the report as JSON"},
-    {"csv", 0, OPTION_FLAG, &as_csv, NULL, "Print one table as CSV: the kernels, or that of --table"},
+
     {"table", 0, OPTION_TEXT, &table_name, "NAME",
-     "Print one table whole: summary, gpus, processes, kernels, copies, api_calls, loads, ranges or notes"},
+     "Print one table whole (for --csv the default is kernels): summary, gpus, processes, kernels, copies, "
+     "api_calls, loads, ranges, per or notes"},
+    {"per", 0, OPTION_LIST, &per_list, "UNIT=COUNT",
+     "Give the energy for each unit of work, as in token=50000; may be repeated"},
     {"top", 0, OPTION_COUNT, &style.top, "N", "List this many rows in text"},
     {"full-names", 0, OPTION_FLAG, &style.full_names, NULL, "Do not shorten names"},
     {0},
 };
 
+static int parse_per(struct error *error)
+{
+    for (const char *at = per_list; at && *at; at += *at == ',') {
+        if (per_count == COUNT_OF(per))
+            return fail(error, ERROR_ARGUMENT, "--per takes at most %zu units", COUNT_OF(per));
+        char *unit = per[per_count].unit;
+        snprintf(unit, sizeof per[0].unit, "%.*s", (int)strcspn(at, ","), at);
+        char *count = strchr(unit, '=');
+        if (!count || count == unit || !parse_number(count + 1, &per[per_count].count) ||
+            per[per_count].count <= 0)
+            return fail(error, ERROR_ARGUMENT,
+                        "--per needs a unit and a count above 0, as in token=50000, not '%s'", unit);
+        *count = '\0';
+        per_count++;
+        at += strcspn(at, ",");
+    }
+    return 0;
+}
+
 int presentation_check(struct error *error)
 {
-    if (as_json && as_csv)
-        return fail(error, ERROR_ARGUMENT, "choose one of --json and --csv");
+    if (parse_per(error) || format_check(error))
+        return error->code;
     char known[256] = "";
     for (int which = 0; table_name && which < TABLE_COUNT; which++) {
         text_append(known, sizeof known, "%s%s", which ? ", " : "", report_tables[which].name);
@@ -39,18 +67,17 @@ static void print(const struct report *report, FILE *out)
 {
     struct terminal terminal = terminal_of(out);
     struct table rows = report_table(report, table == NONE ? TABLE_KERNELS : table);
-    if (as_csv)
-        table_print_csv(&rows, out);
-    else if (as_json && table == NONE)
+    enum table_format format = format_chosen();
+    if (format == FORMAT_JSON && table == NONE)
         report_write_json(report, out);
-    else if (as_json)
-        table_write_json(&rows, NULL, &(struct json){.out = out, .indented_depth = 1});
+    else if (format != FORMAT_TEXT)
+        table_print(&rows, format, out);
     else if (table == NONE)
         report_print_text(report, &terminal, &style);
     else
         report_print_table(report, table, &terminal, &style);
     /* A lone table has no place for the notes, and its figures may be wrong without them. */
-    if ((as_csv || table != NONE) && table != TABLE_NOTES && out != stderr) {
+    if ((format == FORMAT_CSV || table != NONE) && table != TABLE_NOTES && out != stderr) {
         terminal = terminal_of(stderr);
         report_print_notes(report, &terminal);
     }
@@ -61,6 +88,8 @@ int presentation_print(struct timeline *timeline, const char *path, FILE *out, s
     struct report report;
     style.path = path;
     int status = report_build(timeline, &report, error);
+    for (size_t i = 0; i < per_count && !status; i++)
+        status = report_add_per(&report, per[i].unit, per[i].count) ? 0 : fail_memory(error);
     if (!status)
         print(&report, out);
     report_free(&report);

@@ -1,7 +1,7 @@
 /* The options and the printing that every command with a report shares. */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/format.h"
 #include "model/timeline.h"
 
 extern const struct option_spec presentation_options[];

@@ -20,6 +20,6 @@ const struct command report_command = {
     .summary = "Report on a recording",
     .arguments = "FILE",
     .example = "gputally report gputally.tally --table kernels --full-names",
-    .options = {presentation_options},
+    .options = {format_options, presentation_options},
     .run = run,
 };

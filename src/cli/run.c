@@ -93,7 +93,7 @@ const struct command run_command = {
     .summary = "Run a program, and report its GPU time, energy and kernels",
     .arguments = "-- COMMAND...",
     .example = "gputally run -o train.tally -- python train.py",
-    .options = {options, presentation_options},
+    .options = {options, format_options, presentation_options},
     .runs_a_program = true,
     .run = run,
 };

@@ -41,6 +41,8 @@ int selection_check(const char *list, const struct catalog *catalog, int device_
         bool found = false;
         array_each (gpu, &catalog->gpus)
             found |= entry_names(entry, gpu);
+        if (!found && !device_count)
+            return fail(error, ERROR_ARGUMENT, "the recording has no GPU '%s'", entry);
         if (!found)
             return fail(error, ERROR_ARGUMENT, "there is no GPU '%s': give a UUID, or an index from 0 to %d",
                         entry, device_count - 1);

@@ -101,6 +101,9 @@ const char *catalog_text(struct catalog *catalog, const char *text);
 /* Brings a zeroed or earlier snapshot up to date. It borrows the source's text, and cannot intern. */
 bool catalog_snapshot(struct catalog *snapshot, const struct catalog *source);
 
+/* Fills a zeroed catalog with a copy that owns its text. */
+bool catalog_clone(struct catalog *clone, const struct catalog *source);
+
 /* These return the new row's id, or NONE when memory or the limit runs out. */
 int32_t catalog_add_gpu(struct catalog *catalog, int32_t index);
 int32_t catalog_add_process(struct catalog *catalog, int64_t pid);
@@ -108,6 +111,9 @@ int32_t catalog_add_hold(struct catalog *catalog, int32_t process, int32_t gpu, 
 
 /* Finds a GPU by its index, or returns NONE. */
 int32_t catalog_find_gpu(const struct catalog *catalog, int32_t index);
+
+/* Finds a metric of the whole device, built in or the recording's own, or returns NONE. */
+int32_t catalog_find_metric(const struct catalog *catalog, const char *name);
 
 /* Adds a mark. A repeat of a kind for the same GPU and process only adds to the count. */
 void catalog_mark(struct catalog *catalog, struct mark mark, const char *format, ...)

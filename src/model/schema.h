@@ -19,6 +19,16 @@ struct field {
     size_t offset;
 };
 
+union any_row {
+    struct run run;
+    struct gpu gpu;
+    struct process process;
+    struct hold hold;
+    struct mark mark;
+    struct clock_pair clock_pair;
+    struct total total;
+};
+
 struct relation {
     const char *name;
     const struct field *fields;

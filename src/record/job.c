@@ -99,6 +99,7 @@ int job_run(struct job *job, const struct job_options *options, struct error *er
     join_command(options->command, title, sizeof title);
     struct recorder_options recording = recorder_defaults("run");
     recording.job = true;
+    recording.sampler.for_program = true;
     recording.title = title;
     recording.sampler.gpus = options->gpus;
     recording.max_bytes = options->max_bytes;

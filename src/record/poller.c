@@ -13,6 +13,17 @@
 #define DOZE_AFTER_NS (5 * SECOND)
 #define DOZE_NS (30 * SECOND)
 
+void sampling_choose(struct sampling *sampling, const enum metric *metrics, size_t count)
+{
+    sampling->named = METRIC_BIT(METRIC_POWER) | METRIC_BIT(METRIC_ENERGY);
+    for (size_t i = 0; i < count; i++) {
+        sampling->named |= METRIC_BIT(metrics[i]);
+        if (metrics[i] == METRIC_ENERGY)
+            sampling->counter_period_ns = MAX(sampling->period_ns, SECOND / 10);
+    }
+    sampling->metrics = sampling->named | METRIC_BIT(METRIC_POWER_LIMIT);
+}
+
 int64_t poller_step_ns(const struct sampling *sampling)
 {
     int64_t steps = (sampling->period_ns + sampling->drain_period_ns - 1) / sampling->drain_period_ns;
@@ -108,6 +119,8 @@ static void read_metric(struct poller *poller, enum metric metric, int64_t now_n
 {
     const struct metric_info *info = &metric_table[metric];
     int64_t period_ns = MAX(info->period_ms * MILLISECOND, poller->sampling->period_ns);
+    if (metric == METRIC_ENERGY && poller->sampling->counter_period_ns)
+        period_ns = poller->sampling->counter_period_ns;
     struct reading reading = poller->backend->read(poller->watch.device, metric, poller->tick);
     bool good = reading.state == READING_OK && is_plausible(metric, reading.value);
     bool again_soon = info->shape == SHAPE_EVENT ? good : !good;
@@ -181,7 +194,7 @@ static void read_clients(struct poller *poller, enum poll_depth depth, int64_t n
     bool held = was_held || poller->watch.open.count || poller->busy_ns == now_ns;
     bool emptied = was_held && !poller->watch.open.count;
     bool due = now_ns >= poller->clients_due_ns || depth != POLL_DUE || emptied;
-    if (!held || !due || poller->samples_absent)
+    if (!held || !due || poller->samples_absent || !poller->sampling->client_samples)
         return;
     poller->clients_due_ns = now_ns + MAX(poller->sampling->drain_period_ns, SECOND);
     poller->samples_absent = judge(poller, clients_sample(&poller->watch, poller->backend));
@@ -203,7 +216,7 @@ static bool is_dozing(struct poller *poller, int64_t now_ns)
     return dozing;
 }
 
-bool poller_poll(struct poller *poller, enum poll_depth depth)
+bool poller_poll(struct poller *poller, enum poll_depth depth, bool on_step)
 {
     struct feed *feed = poller->watch.feed;
     poller_check_stale(poller);
@@ -218,7 +231,8 @@ bool poller_poll(struct poller *poller, enum poll_depth depth)
     }
     bool resuming = poller->in_gap;
     for (int metric = METRIC_POWER + 1; metric < METRIC_COUNT && !poller->lost; metric++)
-        if (wants(poller, metric) && (depth == POLL_ALL || resuming || soon_ns >= poller->due_ns[metric]))
+        if (wants(poller, metric) &&
+            (depth == POLL_ALL || resuming || (on_step && soon_ns >= poller->due_ns[metric])))
             read_metric(poller, metric, now_ns);
     if (wants(poller, METRIC_POWER) && !poller->buffer_absent &&
         (depth != POLL_DUE || soon_ns >= poller->drain_due_ns)) {

@@ -6,17 +6,22 @@
 #include <stdatomic.h>
 
 struct sampling {
-    int64_t period_ns;       /* of the cheap metrics */
-    int64_t drain_period_ns; /* of the driver's buffers, which hold 2.4 s */
-    metric_set metrics;      /* all that are read */
-    metric_set named;        /* those of them whose absence deserves a mark */
-    bool clients;            /* follow the processes on the card */
-    bool gentle;             /* let an idle laptop GPU go to sleep */
+    int64_t period_ns;         /* of the cheap metrics */
+    int64_t drain_period_ns;   /* of the driver's buffers, which hold 2.4 s */
+    int64_t counter_period_ns; /* of the energy counter, which is costly; 0 is the metric table's */
+    metric_set metrics;        /* all that are read */
+    metric_set named;          /* those of them whose absence deserves a mark */
+    bool clients;              /* follow the processes on the card */
+    bool client_samples;       /* and read the driver's samples of them, which is costly */
+    bool gentle;               /* let an idle laptop GPU go to sleep */
 };
 
+/* Reads these metrics, and besides them only what energy needs. */
+void sampling_choose(struct sampling *sampling, const enum metric *metrics, size_t count);
+
 enum poll_depth {
-    POLL_DUE,     /* what the schedule asks for */
-    POLL_BUFFERS, /* and the driver's buffers */
+    POLL_DUE,     /* nothing but what the schedule asks for */
+    POLL_BUFFERS, /* the driver's buffers */
     POLL_ALL,     /* everything, as at both ends of a run */
 };
 
@@ -39,8 +44,8 @@ struct poller {
 
 /* The time between two calls of poller_poll. */
 int64_t poller_step_ns(const struct sampling *sampling);
-/* Returns false once the GPU is lost. */
-bool poller_poll(struct poller *poller, enum poll_depth depth);
+/* A poll between two steps leaves the scheduled metrics alone. Returns false once the GPU is lost. */
+bool poller_poll(struct poller *poller, enum poll_depth depth, bool on_step);
 /* Begins a gap in every series if the last poll is long ago. Any thread may call this. */
 void poller_check_stale(struct poller *poller);
 void poller_free(struct poller *poller);

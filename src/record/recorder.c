@@ -47,11 +47,26 @@ struct recorder_options recorder_defaults(const char *source)
                                  .drain_period_ns = SECOND / 2,
                                  .metrics = metrics_usual(),
                                  .named = vital,
-                                 .clients = true}},
+                                 .clients = true,
+                                 .client_samples = true}},
         .source = source,
         .max_bytes = DEFAULT_MAX_BYTES,
         .pump_period_ns = SECOND / 4,
     };
+}
+
+struct recorder_options recorder_for_monitoring(double rate_hz, const char *gpus)
+{
+    struct recorder_options options = recorder_defaults("monitor");
+    struct sampling *sampling = &options.sampler.sampling;
+    sampling->period_ns = (int64_t)(1e9 / rate_hz);
+    sampling->drain_period_ns = 3 * SECOND / 2;
+    sampling->clients = sampling->client_samples = false;
+    sampling->gentle = true;
+    options.sampler.gpus = gpus;
+    options.sampler.only_chosen = true;
+    options.pump_period_ns = SECOND;
+    return options;
 }
 
 struct feed *recorder_feed(struct recorder *recorder)
@@ -75,7 +90,7 @@ static void take_from_feed(struct recorder *recorder)
     gate_lock(&feed->gate);
     if (!recorder->ended)
         feed->catalog.run.end_ns = feed_now(feed);
-    if (recorder->options.job || recorder->scribe) {
+    if (!recorder->options.inside_program) {
         feed->catalog.run.own_cpu_s = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
                                       (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
         feed->catalog.run.own_memory_bytes = (double)usage.ru_maxrss * 1024;

@@ -8,6 +8,9 @@
 #define DEFAULT_MAX_BYTES (INT64_C(1) << 30)
 #define MIN_MAX_BYTES (INT64_C(256) << 10)
 
+#define MIN_RATE_HZ 0.001
+#define MAX_RATE_HZ 1000.0
+
 struct recorder;
 
 /* Called from the pump's thread with the new rows, sorted. It must not stall. */
@@ -17,6 +20,7 @@ struct recorder_options {
     struct sampler_options sampler;
     const char *source, *title;
     bool job;                /* this process's descendants are a job, which runs even without a driver */
+    bool inside_program;     /* this process is not ours, so its CPU time is not our cost */
     const char *socket_name; /* trace the guests that connect here; NULL for no tracing */
     int64_t max_bytes, pump_period_ns;
     recorder_tap *tap;
@@ -25,6 +29,9 @@ struct recorder_options {
 
 /* The usual metrics at 10 Hz, with the processes. */
 struct recorder_options recorder_defaults(const char *source);
+
+/* The usual metrics of the chosen GPUs, or of all for NULL, as cheaply as they can be read. */
+struct recorder_options recorder_for_monitoring(double rate_hz, const char *gpus);
 
 /* Starts the sources and waits for the first readings. */
 int recorder_open(const struct recorder_options *options, struct recorder **recorder, struct error *error);

@@ -36,6 +36,7 @@ static void *work(void *argument)
     struct worker *worker = argument;
     struct sampler *sampler = worker->sampler;
     int64_t step_ns = poller_step_ns(&sampler->options.sampling);
+    int64_t next_ns = 0;
     gate_lock(&sampler->gate);
     while (!worker->ended) {
         uint64_t request = sampler->requested;
@@ -44,14 +45,14 @@ static void *work(void *argument)
                                 : request > worker->served                  ? POLL_BUFFERS
                                                                             : POLL_DUE;
         gate_unlock(&sampler->gate);
-        bool alive = poller_poll(&worker->poller, depth);
+        int64_t now_ns = monotonic_ns();
+        bool alive = poller_poll(&worker->poller, depth, now_ns >= next_ns);
         gate_lock(&sampler->gate);
         worker->served = request;
         worker->ended = last || !alive;
         if (depth != POLL_DUE || worker->ended)
             gate_announce(&sampler->gate);
-        int64_t next_ns =
-            sampler->origin_ns + ((monotonic_ns() - sampler->origin_ns) / step_ns + 1) * step_ns;
+        next_ns = sampler->origin_ns + ((now_ns - sampler->origin_ns) / step_ns + 1) * step_ns;
         while (!worker->ended && sampler->requested == worker->served && gate_wait(&sampler->gate, next_ns))
             continue;
     }
@@ -72,7 +73,7 @@ static int32_t register_gpu(struct sampler *sampler, int index, const struct dev
                       .mig = facts->mig,
                       .memory_total_bytes = facts->memory_total_bytes};
     gpu.chosen = sampler->options.gpus && selection_includes(sampler->options.gpus, &gpu);
-    gpu.hidden = sampler->feed->job_root && visible && !selection_includes(visible, &gpu);
+    gpu.hidden = sampler->options.for_program && visible && !selection_includes(visible, &gpu);
     if (sampler->options.gpus && sampler->options.only_chosen && !gpu.chosen)
         return NONE;
     int32_t id = feed_gpu(sampler->feed, gpu.uuid, index);

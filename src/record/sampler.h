@@ -12,6 +12,7 @@ struct sampler_options {
     struct sampling sampling;
     const char *gpus; /* a list as for --gpu, or NULL; these GPUs are `chosen` */
     bool only_chosen; /* leave the others alone */
+    bool for_program; /* note which GPUs CUDA_VISIBLE_DEVICES hides */
     int cpu;          /* run on this CPU; NONE for any */
 };
 

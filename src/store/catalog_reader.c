@@ -8,16 +8,6 @@
 
 enum { MAX_FIELDS = 32 };
 
-union any_row {
-    struct run run;
-    struct gpu gpu;
-    struct process process;
-    struct hold hold;
-    struct mark mark;
-    struct clock_pair clock_pair;
-    struct total total;
-};
-
 static sqlite3_stmt *select_all(sqlite3 *database, const char *table)
 {
     char sql[64];

@@ -2,10 +2,13 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "ring/protocol.h"
 
+#include <dlfcn.h>
 #include <glob.h>
-#include <limits.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 const char cupti_advice[] = "Get one with `pip install nvidia-cuda-cupti` (for CUDA 12: "
@@ -73,4 +76,49 @@ void cupti_search(const char *command, char *found, size_t size)
     search_prefix(user_prefix, found, size);
     search_prefix("/usr/local", found, size);
     search_prefix("/usr/local/cuda-*", found, size);
+}
+
+static int version_of(const char *path)
+{
+    enum { PATIENCE_S = 10 };
+    int channel[2], version = 0;
+    if (pipe(channel) != 0)
+        return 0;
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(PATIENCE_S);
+        prctl(PR_SET_DUMPABLE, 0);
+        void *library = dlopen(path, RTLD_LAZY);
+        int (*get_version)(int *) = library ? dlsym(library, "cuptiGetVersion") : NULL;
+        version = library ? 0 : -1;
+        if (get_version && get_version(&version) != 0)
+            version = 0;
+        _exit(write(channel[1], &version, sizeof version) < 0);
+    }
+    close(channel[1]);
+    if (read(channel[0], &version, sizeof version) != sizeof version)
+        version = 0;
+    close(channel[0]);
+    if (child > 0)
+        waitpid(child, NULL, 0);
+    return version;
+}
+
+int cupti_find_working(char path[PATH_MAX])
+{
+    char found[8192], *rest = NULL;
+    const char *chosen = getenv(RING_CUPTI_VARIABLE);
+    cupti_search(NULL, found, sizeof found);
+    text_append(found, sizeof found, ":libcupti.so.13:libcupti.so.12:libcupti.so.11.8");
+    if (chosen && *chosen)
+        text_copy(found, sizeof found, chosen);
+    int best = -1;
+    for (char *candidate = strtok_r(found, ":", &rest); candidate && best <= 0;
+         candidate = strtok_r(NULL, ":", &rest)) {
+        int version = version_of(candidate);
+        if (version > best)
+            text_copy(path, PATH_MAX, candidate);
+        best = MAX(best, version);
+    }
+    return best;
 }

@@ -104,10 +104,8 @@ static int32_t resolve_gpu(struct session *session, struct feed *feed, int32_t o
     if (session->gpus[ordinal] != NONE)
         return session->gpus[ordinal];
     struct ring_device *device = &session->devices[ordinal];
-    char uuid[48] = "GPU";
-    for (int i = 0; i < 16; i++)
-        text_append(uuid, sizeof uuid, "%s%02x", i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "",
-                    device->uuid[i]);
+    char uuid[UUID_TEXT_BYTES];
+    text_of_uuid(device->uuid, uuid);
     int32_t id = feed_gpu(feed, device->header.size ? uuid : NULL, ordinal);
     device->name[sizeof device->name - 1] = '\0';
     if (id != NONE && !feed->catalog.gpus.items[id].name)

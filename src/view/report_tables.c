@@ -103,6 +103,15 @@ static const struct column range_columns[] = {
     ENERGY_COLUMNS,
 };
 
+static const struct column per_columns[] = {
+    TEXT_COLUMN(report_per, unit, "Unit"),
+    NUMBER_COLUMN(report_per, count, "Count", NONE),
+    NUMBER_COLUMN(report_per, energy_j, "Energy", JOULE),
+    NUMBER_COLUMN(report_per, energy_uncertainty_j, "+/-", JOULE),
+    NUMBER_COLUMN(report_per, above_idle_energy_j, "Above idle", JOULE),
+    NUMBER_COLUMN(report_per, per_second, "A second", NONE),
+};
+
 static const struct column note_columns[] = {
     TEXT_COLUMN(report_note, kind, "Kind"),
     NUMBER_COLUMN(report_note, gpu, "GPU", ID),
@@ -120,6 +129,7 @@ const struct report_table_info report_tables[] = {
     [TABLE_CALLS] = {"api_calls", "time_s share_pct calls avg_s median_s max_s name"},
     [TABLE_LOADS] = {"loads", "time_s calls avg_s max_s name"},
     [TABLE_RANGES] = {"ranges", "time_s calls avg_s energy_j energy_low_j energy_high_j name"},
+    [TABLE_PER] = {"per", "count energy_j energy_uncertainty_j above_idle_energy_j per_second unit"},
     [TABLE_NOTES] = {"notes", "kind text"},
 };
 /* clang-format on */
@@ -142,6 +152,8 @@ struct table report_table(const struct report *report, enum report_table which)
         return TABLE_OF(host_columns, &groups[GROUP_LOADS]);
     case TABLE_RANGES:
         return TABLE_OF(range_columns, &groups[GROUP_RANGES]);
+    case TABLE_PER:
+        return TABLE_OF(per_columns, &report->per);
     case TABLE_NOTES:
         return TABLE_OF(note_columns, &report->notes);
     default:

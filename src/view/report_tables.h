@@ -13,6 +13,7 @@ enum report_table {
     TABLE_CALLS,
     TABLE_LOADS,
     TABLE_RANGES,
+    TABLE_PER,
     TABLE_NOTES,
     TABLE_COUNT
 };

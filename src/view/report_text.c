@@ -84,6 +84,13 @@ static void print_energy(const struct page *page)
     else if (!isnan(summary->energy_j))
         text_append(line, sizeof line, "; the idle part is unknown, as the GPU was never seen idle");
     print_line(page, "Energy", STYLE_BOLD, line);
+    array_each (per, &page->report->per) {
+        snprintf(line, sizeof line, "%s per %s", say(per->energy_j, UNIT_JOULE).text, per->unit);
+        if (!isnan(per->above_idle_energy_j))
+            text_append(line, sizeof line, ", %s of it above idle",
+                        say(per->above_idle_energy_j, UNIT_JOULE).text);
+        print_line(page, "", STYLE_BOLD, line);
+    }
 }
 
 static void print_one_gpu(const struct page *page, const struct report_gpu *gpu)

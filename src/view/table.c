@@ -81,22 +81,48 @@ static void print_cell(FILE *out, const struct layout *layout, size_t i, const c
     }
 }
 
+static void print_heading(const struct layout *layout, const struct terminal *terminal)
+{
+    terminal_style(terminal, STYLE_BOLD);
+    for (size_t i = 0; i < layout->count; i++)
+        print_cell(terminal->out, layout, i, layout->columns[i]->heading);
+    terminal_style(terminal, STYLE_PLAIN);
+    fputc('\n', terminal->out);
+}
+
+static void print_rows(const struct table *table, const struct layout *layout, FILE *out)
+{
+    for (size_t row = 0; row < table->row_count; row++) {
+        struct phrase spare;
+        for (size_t i = 0; i < layout->count; i++)
+            print_cell(out, layout, i, table_cell_text(table, row, layout->columns[i], &spare));
+        fputc('\n', out);
+    }
+}
+
 void table_print_text(const struct table *table, const struct terminal *terminal, const char *keys, int width)
 {
     struct layout layout = {.count = 0};
     choose_columns(table, keys, &layout);
     measure(table, &layout, width);
-    terminal_style(terminal, STYLE_BOLD);
+    print_heading(&layout, terminal);
+    print_rows(table, &layout, terminal->out);
+}
+
+void table_print_stream(const struct table *table, const struct terminal *terminal, bool with_heading)
+{
+    static const int widths[] = {
+        [UNIT_NONE] = 12,   [UNIT_COUNT] = 6,   [UNIT_ID] = 3,       [UNIT_SECOND] = 8,
+        [UNIT_JOULE] = 10,  [UNIT_WATT] = 7,    [UNIT_BYTE] = 8,     [UNIT_BYTE_PER_SECOND] = 10,
+        [UNIT_PERCENT] = 6, [UNIT_CELSIUS] = 5, [UNIT_MEGAHERTZ] = 8};
+    struct layout layout = {.count = 0};
+    choose_columns(table, NULL, &layout);
+    measure(table, &layout, 0);
     for (size_t i = 0; i < layout.count; i++)
-        print_cell(terminal->out, &layout, i, layout.columns[i]->heading);
-    terminal_style(terminal, STYLE_PLAIN);
-    fputc('\n', terminal->out);
-    for (size_t row = 0; row < table->row_count; row++) {
-        struct phrase spare;
-        for (size_t i = 0; i < layout.count; i++)
-            print_cell(terminal->out, &layout, i, table_cell_text(table, row, layout.columns[i], &spare));
-        fputc('\n', terminal->out);
-    }
+        layout.widths[i] = MAX(layout.widths[i], widths[layout.columns[i]->unit]);
+    if (with_heading)
+        print_heading(&layout, terminal);
+    print_rows(table, &layout, terminal->out);
 }
 
 void table_print_csv_header(const struct table *table, FILE *out)
@@ -151,4 +177,15 @@ void table_write_json(const struct table *table, const char *key, struct json *j
         json_close(json, '}');
     }
     json_close(json, ']');
+}
+
+void table_print(const struct table *table, enum table_format format, FILE *out)
+{
+    struct terminal terminal = terminal_of(out);
+    if (format == FORMAT_CSV)
+        table_print_csv(table, out);
+    else if (format == FORMAT_JSON)
+        table_write_json(table, NULL, &(struct json){.out = out, .indented_depth = 1});
+    else
+        table_print_text(table, &terminal, NULL, 0);
 }

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "view/terminal.h"
 
+enum table_format { FORMAT_TEXT, FORMAT_CSV, FORMAT_JSON };
 enum cell_type { CELL_NUMBER, CELL_TEXT, CELL_FLAG };
 
 struct column {
@@ -42,11 +43,16 @@ const char *table_cell_text(const struct table *table, size_t row, const struct 
 void table_print_text(const struct table *table, const struct terminal *terminal, const char *keys,
                       int width);
 
+/* Prints all columns at fixed widths, for rows that come a few at a time. */
+void table_print_stream(const struct table *table, const struct terminal *terminal, bool with_heading);
+
 void table_print_csv_header(const struct table *table, FILE *out);
 void table_print_csv_rows(const struct table *table, FILE *out);
 void table_print_csv(const struct table *table, FILE *out);
 
 /* Writes one row's cells into the object that is open. */
 void table_write_members(const struct table *table, size_t row, struct json *json);
+/* Prints every column, uncut. */
+void table_print(const struct table *table, enum table_format format, FILE *out);
 /* Writes an array of objects. */
 void table_write_json(const struct table *table, const char *key, struct json *json);

@@ -51,6 +51,18 @@ void terminal_style(const struct terminal *terminal, enum style style)
         fprintf(terminal->out, "\033[%sm", codes[style]);
 }
 
+int terminal_series_code(int series)
+{
+    static const int codes[] = {32, 166, 36, 175, 214, 117, 185, 245};
+    return codes[(size_t)series % COUNT_OF(codes)];
+}
+
+void terminal_series_colour(const struct terminal *terminal, int series)
+{
+    if (terminal->colour)
+        fprintf(terminal->out, "\033[38;5;%dm", terminal_series_code(series));
+}
+
 void terminal_print(const struct terminal *terminal, enum style style, const char *format, ...)
 {
     va_list arguments;

@@ -16,6 +16,10 @@ struct terminal terminal_of(FILE *out);
 enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_WARNING, STYLE_ACCENT };
 
 void terminal_style(const struct terminal *terminal, enum style style);
+/* The colour of the n-th line of a plot, from a palette that the colour-blind can tell apart. */
+void terminal_series_colour(const struct terminal *terminal, int series);
+/* The same colour's number among a terminal's 256. */
+int terminal_series_code(int series);
 /* Prints our own text in a style. */
 void terminal_print(const struct terminal *terminal, enum style style, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

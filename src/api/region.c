@@ -1,0 +1,289 @@
+/* Regions. Each open one has a meter for each GPU, which a light recorder feeds, so memory stays flat
+ * however long a region lasts. */
+#include "api/api.h"
+
+#include "device/selection.h"
+#include "record/recorder.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { REMEMBERED_SAMPLES = 16 };
+
+struct gputally_region {
+    struct gputally_region *next;
+    char *name, *gpus;
+    gputally_region_options options;
+    struct span span;
+    double units;
+    bool ending;
+    struct meter meters[];
+};
+
+/* What a new region's meter must know of the time before it. */
+struct recent {
+    struct sample power[REMEMBERED_SAMPLES], counter, limit;
+    size_t power_count;
+};
+
+static _Atomic pid_t owner;
+/* Taken first. It guards the recorder's life, and counts the regions that use it. */
+static pthread_mutex_t life_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct recorder *recorder;
+static size_t users, gpu_count;
+/* The tap takes this one, so it is never held across a call to the recorder. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct gputally_region *regions;
+static struct recent *recents;
+
+static void remember(struct recent *recent, const struct sample *sample)
+{
+    if (sample->metric == METRIC_POWER) {
+        if (recent->power_count == REMEMBERED_SAMPLES)
+            array_shift(recent->power, &recent->power_count, 1, sizeof *sample);
+        recent->power[recent->power_count++] = *sample;
+    } else if (sample->metric == METRIC_ENERGY || sample->metric == METRIC_POWER_LIMIT) {
+        *(sample->metric == METRIC_ENERGY ? &recent->counter : &recent->limit) = *sample;
+    }
+}
+
+static void tap(void *context, const struct delivery *delivery)
+{
+    (void)context;
+    struct batch batch = delivery->streams[STREAM_SAMPLES];
+    pthread_mutex_lock(&lock);
+    for (const struct sample *sample = batch.samples; batch.count--; sample++) {
+        remember(&recents[sample->gpu], sample);
+        for (struct gputally_region *region = regions; region; region = region->next)
+            meter_add(&region->meters[sample->gpu], sample);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void stop_recorder(void)
+{
+    recorder_close(recorder);
+    free(recents);
+    recorder = NULL;
+    recents = NULL;
+    owner = 0;
+}
+
+static int start_recorder(void)
+{
+    struct recorder_options options = recorder_for_monitoring(10, NULL);
+    sampling_choose(&options.sampler.sampling, NULL, 0);
+    options.sampler.sampling.gentle = false;
+    options.sampler.sampling.clients = options.sampler.for_program = options.inside_program = true;
+    options.tap = tap;
+    owner = getpid();
+    int status = recorder_open(&options, &recorder, api_error());
+    if (!status) {
+        gpu_count = recorder_feed(recorder)->catalog.gpus.count;
+        recents = calloc(gpu_count, sizeof *recents);
+        status = recents ? recorder_begin(recorder, NULL, api_error()) : fail_memory(api_error());
+    }
+    if (status)
+        stop_recorder();
+    else
+        recorder_refresh(recorder, POLL_BUFFERS);
+    return status;
+}
+
+static int check_owner(void)
+{
+    if (owner && owner != getpid())
+        return fail(api_error(), ERROR_STATE,
+                    "this process was forked while its parent measured regions, and the driver does not "
+                    "survive that: close the regions before forking, or spawn a new process");
+    return 0;
+}
+
+static int use_recorder(const char *gpus)
+{
+    pthread_mutex_lock(&life_lock);
+    int status = recorder ? 0 : start_recorder();
+    if (!status && gpus) {
+        struct feed *feed = recorder_feed(recorder);
+        gate_lock(&feed->gate);
+        status = selection_check(gpus, &feed->catalog, (int)gpu_count, api_error());
+        gate_unlock(&feed->gate);
+    }
+    users += !status;
+    pthread_mutex_unlock(&life_lock);
+    return status;
+}
+
+static void release(struct gputally_region *region)
+{
+    if (region) {
+        free(region->name);
+        free(region->gpus);
+        free(region);
+    }
+    pthread_mutex_lock(&life_lock);
+    users--;
+    pthread_mutex_unlock(&life_lock);
+}
+
+/* Needs the lock. A counter reading from before the remembered power could not be lined up with it. */
+static void prime(struct meter *meter, const struct recent *recent, struct span window)
+{
+    bool counter_due = recent->counter.time_ns &&
+                       (!recent->power_count || recent->counter.time_ns >= recent->power[0].time_ns);
+    meter_init(meter, window);
+    if (recent->limit.time_ns)
+        meter_add(meter, &recent->limit);
+    for (size_t i = 0; i <= recent->power_count; i++) {
+        if (counter_due && (i == recent->power_count || recent->counter.time_ns < recent->power[i].time_ns)) {
+            meter_add(meter, &recent->counter);
+            counter_due = false;
+        }
+        if (i < recent->power_count)
+            meter_add(meter, &recent->power[i]);
+    }
+}
+
+/* Without a fine power series, the costly counter must be read at both ends. */
+static bool needs_counter(void)
+{
+    bool coarse = false;
+    pthread_mutex_lock(&lock);
+    for (size_t gpu = 0; gpu < gpu_count; gpu++) {
+        struct meter meter;
+        prime(&meter, &recents[gpu], (struct span){0, 0});
+        coarse |= !meter_has_fine_power(&meter);
+    }
+    pthread_mutex_unlock(&lock);
+    return coarse;
+}
+
+int gputally_region_begin(const char *name, const gputally_region_options *given, gputally_region **begun)
+{
+    API_REQUIRE(name && begun, "name or region is NULL");
+    gputally_region_options options;
+    *begun = NULL;
+    if (api_read_options(&options, sizeof options, given) || check_owner() || use_recorder(options.gpus))
+        return api_error()->code;
+    struct gputally_region *region = calloc(1, sizeof *region + gpu_count * sizeof(struct meter));
+    if (!region || !(region->name = strdup(name)) ||
+        (options.gpus && !(region->gpus = strdup(options.gpus)))) {
+        release(region);
+        return fail_memory(api_error());
+    }
+    region->options = options;
+    if (options.synchronize)
+        options.synchronize(options.context);
+    if (needs_counter())
+        recorder_refresh(recorder, POLL_ALL);
+    pthread_mutex_lock(&lock);
+    region->span = (struct span){feed_now(recorder_feed(recorder)), MAX_TIME_NS};
+    for (size_t gpu = 0; gpu < gpu_count; gpu++)
+        prime(&region->meters[gpu], &recents[gpu], region->span);
+    region->next = regions;
+    *begun = regions = region;
+    pthread_mutex_unlock(&lock);
+    return 0;
+}
+
+/* Takes the lock, and keeps it only if the region is open. */
+static int lock_open_region(const struct gputally_region *wanted)
+{
+    if (check_owner())
+        return ERROR_STATE;
+    pthread_mutex_lock(&lock);
+    for (const struct gputally_region *region = regions; region; region = region->next)
+        if (region == wanted && !region->ending)
+            return 0;
+    pthread_mutex_unlock(&lock);
+    return fail(api_error(), ERROR_STATE,
+                "that region is not open: it was never begun, or has ended already");
+}
+
+int gputally_region_add_work(gputally_region *region, double units)
+{
+    API_REQUIRE(isfinite(units) && units >= 0, "units cannot be negative");
+    if (lock_open_region(region))
+        return ERROR_STATE;
+    region->units += units;
+    pthread_mutex_unlock(&lock);
+    return 0;
+}
+
+static bool is_held_by_us(const struct catalog *catalog, size_t gpu, struct span span)
+{
+    array_each (hold, &catalog->holds)
+        if ((size_t)hold->gpu == gpu && (hold->open || hold->end_ns > span.start_ns) &&
+            catalog->processes.items[hold->process].pid == getpid())
+            return true;
+    return false;
+}
+
+static gputally_region_result measure(struct gputally_region *region)
+{
+    struct feed *feed = recorder_feed(recorder);
+    gputally_region_result result = api_region_result(region->span);
+    bool holds_any = false;
+    size_t counted = 0;
+    gate_lock(&feed->gate);
+    for (size_t id = 0; id < gpu_count; id++)
+        holds_any |= is_held_by_us(&feed->catalog, id, region->span);
+    for (size_t id = 0; id < gpu_count; id++) {
+        const struct gpu *gpu = &feed->catalog.gpus.items[id];
+        if (region->gpus ? selection_includes(region->gpus, gpu)
+            : holds_any  ? is_held_by_us(&feed->catalog, id, region->span)
+                         : !gpu->hidden) {
+            api_region_add(&result, &region->meters[id]);
+            counted++;
+        }
+    }
+    gate_unlock(&feed->gate);
+    if (!counted)
+        result.energy_j = result.energy_uncertainty_j = result.mean_power_w = NAN;
+    if (region->units > 0)
+        result.energy_per_unit_j = result.energy_j / region->units;
+    return result;
+}
+
+int gputally_region_end(gputally_region *region, gputally_region_result *result)
+{
+    if (lock_open_region(region))
+        return ERROR_STATE;
+    region->ending = true;
+    pthread_mutex_unlock(&lock);
+    if (region->options.synchronize)
+        region->options.synchronize(region->options.context);
+    struct feed *feed = recorder_feed(recorder);
+    pthread_mutex_lock(&lock);
+    region->span.end_ns = feed_now(feed);
+    for (size_t gpu = 0; gpu < gpu_count; gpu++)
+        region->meters[gpu].window = region->span;
+    pthread_mutex_unlock(&lock);
+    if (result)
+        recorder_refresh(recorder, needs_counter() ? POLL_ALL : POLL_BUFFERS);
+    pthread_mutex_lock(&lock);
+    struct gputally_region **link = &regions;
+    while (*link != region)
+        link = &(*link)->next;
+    *link = region->next;
+    pthread_mutex_unlock(&lock);
+    gputally_region_result measured = measure(region);
+    monitor_add_region(region->name, (struct span){region->span.start_ns - feed->origin_ns,
+                                                   region->span.end_ns - feed->origin_ns});
+    release(region);
+    return result ? api_write_result(result, &measured, sizeof measured) : 0;
+}
+
+int gputally_regions_close(void)
+{
+    if (check_owner())
+        return ERROR_STATE;
+    pthread_mutex_lock(&life_lock);
+    int status =
+        users ? fail(api_error(), ERROR_STATE, "%zu regions are still open: end them first", users) : 0;
+    if (!status)
+        stop_recorder();
+    pthread_mutex_unlock(&life_lock);
+    return status;
+}

@@ -1,0 +1,44 @@
+/* What this machine can measure, and the cure for what it cannot. */
+#pragma once
+
+#include "base/error.h"
+#include "model/catalog.h"
+
+struct check {
+    const char *topic;
+    const char *state; /* "ok", "limited" or "missing" */
+    const char *finding, *cure;
+};
+
+struct sensor_check {
+    double gpu;
+    const char *metric;
+    double cadence_s;
+    /* Under load: */
+    double half_rise_s, full_rise_s, steady_error_pct, burst_error_pct;
+};
+
+struct checkup {
+    struct catalog texts;
+    ARRAY(struct check) checks;
+    ARRAY(struct sensor_check) sensors;
+    double idle_power_w, idle_power_with_context_w, loaded_power_w;
+    const char *advice;
+};
+
+bool checkup_init(struct checkup *checkup);
+void checkup_free(struct checkup *checkup);
+void checkup_add(struct checkup *checkup, const char *topic, const char *state, const char *cure,
+                 const char *format, ...) __attribute__((format(printf, 5, 6)));
+
+/* Checks tracing, permissions and the container. It forks, so call it before any thread starts. */
+void checkup_host(struct checkup *checkup);
+
+struct trial_options {
+    const char *gpus;
+    bool load, force;
+    void (*progress)(const char *text);
+};
+
+/* Checks the driver and the sensors. A driver that does not start is a check, and also ERROR_DRIVER. */
+int checkup_sensors(struct checkup *checkup, const struct trial_options *options, struct error *error);
