@@ -81,6 +81,7 @@ int main(int argc, char **argv)
     check(cudaMemcpy(host.data(), data, 2 * values * sizeof *data, cudaMemcpyDeviceToHost));
     if (!run_child(argv[0]))
         return 1;
-    std::printf("launched scale=%d in_graph=%d in_child=%d\n", direct_launches, graph_nodes * graph_replays, child_launches);
+    std::printf("launched scale=%d in_graph=%d in_child=%d\n", direct_launches, graph_nodes * graph_replays,
+                child_launches);
     return 0;
 }

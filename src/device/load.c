@@ -47,7 +47,8 @@ static const char kernel_source[] =
 /* clang-format on */
 
 struct load {
-#define DECLARE(name, parameters) int(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define DECLARE(name, parameters) int(*name) parameters;
     CUDA_FUNCTIONS(DECLARE)
     int device;
     void *context, *kernel;

@@ -8,8 +8,8 @@ enum { LIST_COMPUTE, LIST_GRAPHICS, LIST_MPS, LIST_COUNT };
 enum { ACTIVITY_COUNT = METRIC_DRAM_ACTIVE - METRIC_SM_ACTIVE + 1 };
 
 struct nvml {
-#define DECLARE(member, symbol, parameters) int(*member) parameters; /* NOLINT(bugprone-macro-parentheses)   \
-                                                                      */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define DECLARE(member, symbol, parameters) int(*member) parameters;
     ML_FUNCTIONS(DECLARE)
 #undef DECLARE
     struct {

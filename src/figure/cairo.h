@@ -48,7 +48,8 @@ enum { CAIRO_RGB24 = 1, CAIRO_JOIN_ROUND = 1, CAIRO_WRITE_ERROR = 11 };
 /* clang-format on */
 
 struct cairo {
-#define DECLARE(result, name, parameters) result(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define DECLARE(result, name, parameters) result(*name) parameters;
     CAIRO_FUNCTIONS(DECLARE)
 #undef DECLARE
     void *font; /* the built-in one, or NULL for the system's */

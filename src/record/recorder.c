@@ -61,6 +61,8 @@ struct recorder_options recorder_for_monitoring(double rate_hz, const char *gpus
     struct sampling *sampling = &options.sampler.sampling;
     sampling->period_ns = (int64_t)(1e9 / rate_hz);
     sampling->drain_period_ns = 3 * SECOND / 2;
+    /* One read of the counter costs as much as seconds of all the rest, and the power series bridges it. */
+    sampling->counter_period_ns = 60 * SECOND;
     sampling->clients = sampling->client_samples = false;
     sampling->gentle = true;
     options.sampler.gpus = gpus;

@@ -13,7 +13,8 @@
 #define UNUSED __attribute__((unused))
 
 #pragma GCC visibility push(default)
-#define DECLARE(member, symbol, parameters) int symbol parameters; /* NOLINT(bugprone-macro-parentheses) */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define DECLARE(member, symbol, parameters) int symbol parameters;
 ML_FUNCTIONS(DECLARE)
 ml_list_function nvmlDeviceGetComputeRunningProcesses, nvmlDeviceGetComputeRunningProcesses_v2,
     nvmlDeviceGetGraphicsRunningProcesses_v2, nvmlDeviceGetMPSComputeRunningProcesses_v2;
