@@ -56,7 +56,8 @@ static bool add_sharing_note(struct report *report, const struct report_gpu *gpu
 {
     int others = 0;
     array_each (process, &report->processes)
-        others += process->gpu == gpu->index && !process->of_job;
+        others += process->gpu_id == gpu - report->gpus.items && !process->of_job &&
+                  !(process->foreign && isnan(process->share_high_pct));
     if (!gpu->counted || !others || strcmp(report->summary.source, "run") != 0)
         return true;
     return add(
@@ -64,6 +65,34 @@ static bool add_sharing_note(struct report *report, const struct report_gpu *gpu
         report_text(report,
                     "GPU %.0f was shared with %d other process%s. Its energy and busy time include theirs.",
                     gpu->index, others, others > 1 ? "es" : ""));
+}
+
+static bool add_ledger_notes(struct report *report, const struct report_gpu *gpu)
+{
+    size_t id = (size_t)(gpu - report->gpus.items), processes = 0;
+    const struct ledger_gpu *books = &report->ledger.gpus.items[id];
+    array_each (process, &report->processes)
+        processes += (size_t)process->gpu_id == id;
+    if (books->mps)
+        return add(
+            report, "mps", gpu->index,
+            report_text(report,
+                        "GPU %.0f runs under MPS, where processes really overlap. Traced ones share the time "
+                        "in which they overlap evenly; the driver cannot tell untraced ones apart.",
+                        gpu->index));
+    if (report->catalog->gpus.items[id].mig && processes)
+        return add(
+            report, "mig", gpu->index,
+            report_text(report,
+                        "GPU %.0f is split by MIG. Energy is the whole card's; traced processes share the "
+                        "time in which they overlap evenly; of untraced ones only the memory is known.",
+                        gpu->index));
+    return !books->guessed || add(report, "bounds", gpu->index,
+                                  report_text(report,
+                                              "On GPU %.0f untraced work preempted traced kernels, whose "
+                                              "times are therefore estimates within the range shown. Run the "
+                                              "other jobs under gputally too, or use CUPTI 13.1 or newer.",
+                                              gpu->index));
 }
 
 static bool add_xid_note(struct report *report, const struct report_gpu *gpu)
@@ -88,6 +117,6 @@ bool notes_list(struct report *report)
         added = added && add_mark(report, mark);
     array_each (gpu, &report->gpus)
         added = added && add_energy_notes(report, gpu) && add_sharing_note(report, gpu) &&
-                add_xid_note(report, gpu);
+                add_ledger_notes(report, gpu) && add_xid_note(report, gpu);
     return added;
 }

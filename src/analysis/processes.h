@@ -1,7 +1,12 @@
-/* The report's rows for each process on each GPU. */
+/* The report's rows for each process on each GPU, and for groups of them. */
 #pragma once
 
 #include "analysis/report.h"
 
-/* False when memory runs out. */
-bool processes_list(struct report *report);
+int processes_list(struct timeline *timeline, struct report *report, struct error *error);
+
+enum grouping { BY_NOTHING, BY_USER, BY_JOB, BY_CONTAINER, BY_COMMAND, GROUPING_COUNT };
+extern const char *const grouping_names[GROUPING_COUNT];
+
+/* Replaces the report's groups. False when memory runs out. */
+bool processes_group(struct report *report, enum grouping grouping);

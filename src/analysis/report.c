@@ -23,7 +23,25 @@ const char *report_text(struct report *report, const char *format, ...)
 
 static bool hear_event(void *context, const struct event *event, int64_t worked_ns)
 {
-    return activities_add_event(context, event, worked_ns);
+    struct activities *activities = context;
+    return catalog_is_relayed(activities->catalog, event) ||
+           activities_add_event(activities, event, worked_ns);
+}
+
+static bool ignore_event(void *context, const struct event *event, int64_t worked_ns)
+{
+    (void)context, (void)event, (void)worked_ns;
+    return true;
+}
+
+static const char *throttle_reasons(struct report *report, const struct gpu_telemetry *telemetry)
+{
+    char text[256];
+    double reading = telemetry_metric(telemetry, METRIC_CLOCK_REASONS)->last;
+    uint32_t throttling =
+        reading >= 0 && reading <= UINT32_MAX ? (uint32_t)reading & CLOCK_REASONS_THROTTLING : 0;
+    clock_reasons_describe(throttling, text, sizeof text);
+    return throttling ? report_text(report, "%s", text) : NULL;
 }
 
 static bool add_gpu(struct report *report, size_t id)
@@ -61,6 +79,12 @@ static bool add_gpu(struct report *report, size_t id)
                           .unattributed_energy_j = NAN,
                           .peak_memory_bytes = telemetry_metric(telemetry, METRIC_MEMORY_USED)->max,
                           .memory_total_bytes = gpu->memory_total_bytes,
+                          .slice_s = books->slice_s,
+                          .switch_cost_s = books->switch_cost_s,
+                          .power_w = telemetry->meter.last_power_w,
+                          .temperature_c = telemetry_metric(telemetry, METRIC_TEMPERATURE)->last,
+                          .memory_used_bytes = telemetry_metric(telemetry, METRIC_MEMORY_USED)->last,
+                          .throttled = throttle_reasons(report, telemetry),
                           .telemetry = telemetry,
                       });
 }
@@ -72,7 +96,7 @@ static bool is_counted(const struct report *report, const struct gpu *gpu, enum 
     if (rule != COUNT_USED)
         return rule == COUNT_CHOSEN ? gpu->chosen : !gpu->hidden;
     array_each (process, &report->processes)
-        if (process->of_job && process->gpu == gpu->index)
+        if (process->of_job && process->gpu_id == gpu - report->catalog->gpus.items)
             return true;
     return false;
 }
@@ -108,12 +132,12 @@ static void sum_counted(struct report *report)
     summary->above_idle_energy_j = summary->energy_j - summary->baseline_energy_j;
 }
 
-static void describe_run(struct report *report)
+static void describe_run(struct report *report, struct span window)
 {
     const struct run *run = &report->catalog->run;
     char started[40] = "";
     struct tm calendar;
-    if (gmtime_r(&(time_t){run->start_ns / SECOND}, &calendar))
+    if (gmtime_r(&(time_t){window.start_ns / SECOND}, &calendar))
         strftime(started, sizeof started, "%Y-%m-%dT%H:%M:%SZ", &calendar);
     report->summary = (struct report_summary){
         .source = run->source,
@@ -122,7 +146,7 @@ static void describe_run(struct report *report)
         .driver = run->driver,
         .cupti = run->cupti,
         .started = report_text(report, "%s", started),
-        .duration_s = to_seconds(run->end_ns - run->start_ns),
+        .duration_s = to_seconds(span_length(window)),
         .exit_code = run->exit_code == NONE ? NAN : (double)run->exit_code,
         .exit_signal = run->exit_signal ? (double)run->exit_signal : NAN,
         .own_cpu_s = run->own_cpu_s,
@@ -131,15 +155,17 @@ static void describe_run(struct report *report)
     };
 }
 
-int report_build(struct timeline *timeline, struct report *report, struct error *error)
+static int build(struct timeline *timeline, struct span window, bool with_activities, struct report *report,
+                 struct error *error)
 {
     const struct catalog *catalog = timeline->catalog;
     *report = (struct report){.catalog = catalog, .activities.catalog = catalog};
-    describe_run(report);
-    if (telemetry_read(timeline, (struct span){catalog->run.start_ns, catalog->run.end_ns},
-                       &report->telemetry, error) ||
-        ledger_build(timeline, &report->telemetry, (struct work_listener){hear_event, &report->activities},
-                     &report->ledger, error))
+    describe_run(report, window);
+    if (telemetry_read(timeline, window, &report->telemetry, error) ||
+        ledger_build(timeline, &report->telemetry,
+                     (struct work_listener){with_activities ? hear_event : ignore_event, &report->activities},
+                     &report->ledger, error) ||
+        processes_list(timeline, report, error))
         return error->code;
     bool enough_memory = true;
     for (size_t i = 0; catalog->run.detail_end_ns && i < catalog->totals.count; i++)
@@ -148,11 +174,23 @@ int report_build(struct timeline *timeline, struct report *report, struct error 
     report->summary.events = report->activities.event_count;
     for (size_t id = 0; id < catalog->gpus.count && enough_memory; id++)
         enough_memory = add_gpu(report, id);
-    if (!enough_memory || !processes_list(report))
+    if (!enough_memory)
         return fail_memory(error);
     choose_counted(report);
     sum_counted(report);
     return notes_list(report) ? 0 : fail_memory(error);
+}
+
+int report_build(struct timeline *timeline, struct report *report, struct error *error)
+{
+    return build(timeline, (struct span){timeline->catalog->run.start_ns, timeline->catalog->run.end_ns},
+                 true, report, error);
+}
+
+int report_build_window(struct timeline *timeline, struct span window, struct report *report,
+                        struct error *error)
+{
+    return build(timeline, window, false, report, error);
 }
 
 bool report_add_per(struct report *report, const char *unit, double count)
@@ -169,6 +207,7 @@ void report_free(struct report *report)
     array_free(&report->per);
     array_free(&report->gpus);
     array_free(&report->processes);
+    array_free(&report->groups);
     array_free(&report->notes);
     activities_free(&report->activities);
     telemetry_free(&report->telemetry);

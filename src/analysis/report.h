@@ -14,17 +14,28 @@ struct report_gpu {
     double busy_time_s, busy_pct, idle_time_s, switch_time_s, unattributed_time_s;
     const char *busy_method;
     double idle_energy_j, switch_energy_j, unattributed_energy_j;
-    double peak_memory_bytes, memory_total_bytes;
+    double peak_memory_bytes, memory_total_bytes, slice_s, switch_cost_s;
+    double power_w, temperature_c, memory_used_bytes; /* at the window's end */
+    const char *throttled;                            /* why, or NULL */
     const struct gpu_telemetry *telemetry;
 };
 
 struct report_process {
     double pid, gpu;
-    const char *name, *user, *command;
-    bool of_job;
-    double gpu_time_s, held_time_s, share_pct, share_low_pct, share_high_pct;
-    const char *method;
-    double peak_memory_bytes, energy_j;
+    int32_t process_id, gpu_id; /* in the catalog */
+    const char *name, *user, *command, *container, *job, *type;
+    const char *label; /* the command, or why there is none */
+    bool of_job, foreign, running;
+    double gpu_time_s, held_time_s, waited_time_s, share_pct, share_low_pct, share_high_pct;
+    const char *method, *share_range;
+    double cpu_pct, memory_bytes, peak_memory_bytes, energy_j;
+};
+
+/* Its shares are of all the report's GPUs together. */
+struct report_group {
+    const char *name, *method;
+    double processes, gpu_time_s, held_time_s, share_pct, share_low_pct, share_high_pct, memory_bytes,
+        cpu_pct;
 };
 
 struct report_note {
@@ -52,6 +63,8 @@ struct report {
     struct report_summary summary;
     ARRAY(struct report_gpu) gpus; /* in the catalog's order */
     ARRAY(struct report_process) processes;
+    ARRAY(struct report_group) groups;
+    const char *grouping; /* what the groups are by, or NULL */
     ARRAY(struct report_note) notes;
     ARRAY(struct report_per) per;
     struct activities activities;
@@ -61,6 +74,9 @@ struct report {
 };
 
 int report_build(struct timeline *timeline, struct report *report, struct error *error);
+/* For live views: the GPUs and the processes within a window, and no kernels. */
+int report_build_window(struct timeline *timeline, struct span window, struct report *report,
+                        struct error *error);
 /* `unit` must outlive the report. False when memory runs out. */
 bool report_add_per(struct report *report, const char *unit, double count);
 void report_free(struct report *report);

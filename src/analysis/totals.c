@@ -32,16 +32,18 @@ static bool add_busy(struct totals *totals, const struct event *event, int32_t p
            coverage_add(&totals->busy.items[id].coverage, (struct span){event->start_ns, event->end_ns});
 }
 
-bool totals_add_events(struct totals *totals, struct batch batch)
+bool totals_add_events(struct totals *totals, const struct catalog *catalog, struct batch batch)
 {
     for (const struct event *event = batch.events; batch.count--; event++) {
         if (event->kind >= EVENT_SWITCH_IN)
             continue;
-        int32_t row = find_row(totals, event->kind, event->name, event->gpu, event->process);
-        if (row == NONE)
-            return false;
-        add_value(&totals->rows.items[row], (double)(event->end_ns - event->start_ns));
-        totals->rows.items[row].bytes += (double)event->bytes;
+        if (!catalog_is_relayed(catalog, event)) {
+            int32_t row = find_row(totals, event->kind, event->name, event->gpu, event->process);
+            if (row == NONE)
+                return false;
+            add_value(&totals->rows.items[row], (double)(event->end_ns - event->start_ns));
+            totals->rows.items[row].bytes += (double)event->bytes;
+        }
         if (event_is_gpu_work(event) &&
             (!add_busy(totals, event, event->process) || !add_busy(totals, event, NONE)))
             return false;

@@ -19,6 +19,6 @@ struct busy_total {
 };
 
 /* These return false when memory runs out. */
-bool totals_add_events(struct totals *totals, struct batch batch);
+bool totals_add_events(struct totals *totals, const struct catalog *catalog, struct batch batch);
 bool totals_add_samples(struct totals *totals, struct batch batch);
 void totals_free(struct totals *totals);

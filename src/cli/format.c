@@ -1,5 +1,8 @@
-/* The choice between text, CSV and JSON. */
 #include "cli/format.h"
+
+#include <string.h>
+
+const char *grouping_name;
 
 static bool as_json, as_csv;
 
@@ -12,6 +15,22 @@ const struct option_spec format_options[] = {
 int format_check(struct error *error)
 {
     return as_json && as_csv ? fail(error, ERROR_ARGUMENT, "choose one of --json and --csv") : 0;
+}
+
+enum grouping grouping_chosen(void)
+{
+    enum grouping grouping = BY_NOTHING;
+    while (grouping_name && grouping < GROUPING_COUNT && strcmp(grouping_name, grouping_names[grouping]) != 0)
+        grouping++;
+    return grouping;
+}
+
+int grouping_check(struct error *error)
+{
+    return grouping_chosen() == GROUPING_COUNT
+               ? fail(error, ERROR_ARGUMENT, "--by needs user, job, container or command, not '%s'",
+                      grouping_name)
+               : 0;
 }
 
 enum table_format format_chosen(void)

@@ -1,6 +1,7 @@
-/* The --json and --csv options. */
+/* The options that shape any table: --json, --csv and --by. */
 #pragma once
 
+#include "analysis/processes.h"
 #include "cli/options.h"
 #include "view/table.h"
 
@@ -8,3 +9,15 @@ extern const struct option_spec format_options[];
 
 int format_check(struct error *error);
 enum table_format format_chosen(void);
+
+/* A row for an option table. */
+#define GROUPING_OPTION                                                                                      \
+    {                                                                                                        \
+        "by", 0, OPTION_TEXT, &grouping_name, "WHAT",                                                        \
+            "Group the processes by user, job, container or command"                                         \
+    }
+extern const char *grouping_name;
+
+int grouping_check(struct error *error);
+/* GROUPING_COUNT if the name is wrong. */
+enum grouping grouping_chosen(void);

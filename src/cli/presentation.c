@@ -20,8 +20,10 @@ static struct report_style style;
 const struct option_spec presentation_options[] = {
 
     {"table", 0, OPTION_TEXT, &table_name, "NAME",
-     "Print one table whole (for --csv the default is kernels): summary, gpus, processes, kernels, copies, "
+     "Print one table whole (for --csv the default is kernels): summary, gpus, processes, groups, kernels, "
+     "copies, "
      "api_calls, loads, ranges, per or notes"},
+    GROUPING_OPTION,
     {"per", 0, OPTION_LIST, &per_list, "UNIT=COUNT",
      "Give the energy for each unit of work, as in token=50000; may be repeated"},
     {"top", 0, OPTION_COUNT, &style.top, "N", "List this many rows in text"},
@@ -50,7 +52,7 @@ static int parse_per(struct error *error)
 
 int presentation_check(struct error *error)
 {
-    if (parse_per(error) || format_check(error))
+    if (parse_per(error) || format_check(error) || grouping_check(error))
         return error->code;
     char known[256] = "";
     for (int which = 0; table_name && which < TABLE_COUNT; which++) {
@@ -66,10 +68,12 @@ int presentation_check(struct error *error)
 static void print(const struct report *report, FILE *out)
 {
     struct terminal terminal = terminal_of(out);
-    struct table rows = report_table(report, table == NONE ? TABLE_KERNELS : table);
+    struct table rows = report_table(report, table != NONE      ? table
+                                             : report->grouping ? TABLE_GROUPS
+                                                                : TABLE_KERNELS);
     enum table_format format = format_chosen();
     if (format == FORMAT_JSON && table == NONE)
-        report_write_json(report, out);
+        report_write_json(report, true, out);
     else if (format != FORMAT_TEXT)
         table_print(&rows, format, out);
     else if (table == NONE)
@@ -88,6 +92,8 @@ int presentation_print(struct timeline *timeline, const char *path, FILE *out, s
     struct report report;
     style.path = path;
     int status = report_build(timeline, &report, error);
+    if (!status && !processes_group(&report, grouping_chosen()))
+        status = fail_memory(error);
     for (size_t i = 0; i < per_count && !status; i++)
         status = report_add_per(&report, per[i].unit, per[i].count) ? 0 : fail_memory(error);
     if (!status)

@@ -23,6 +23,7 @@ void catalog_free(struct catalog *catalog)
     array_free(&catalog->gpus);
     array_free(&catalog->processes);
     array_free(&catalog->holds);
+    array_free(&catalog->relays);
     array_free(&catalog->marks);
     array_free(&catalog->clock_pairs);
     array_free(&catalog->totals);
@@ -48,7 +49,8 @@ bool catalog_snapshot(struct catalog *snapshot, const struct catalog *source)
     snapshot->run = source->run;
     return array_copy(&snapshot->gpus, &source->gpus) &&
            array_copy(&snapshot->processes, &source->processes) &&
-           array_copy(&snapshot->holds, &source->holds) && array_copy(&snapshot->marks, &source->marks) &&
+           array_copy(&snapshot->holds, &source->holds) && array_copy(&snapshot->relays, &source->relays) &&
+           array_copy(&snapshot->marks, &source->marks) &&
            array_copy(&snapshot->clock_pairs, &source->clock_pairs) &&
            array_copy(&snapshot->totals, &source->totals) &&
            borrow_new_names(&snapshot->names, &source->names) &&

@@ -42,7 +42,7 @@ struct process {
     int64_t start_ticks; /* with the host and the PID, this names one process for good; 0 if unknown */
     int32_t origin;
     int32_t traced;
-    int64_t trace_end_ns; /* if not 0: the trace stops here, before the process did */
+    int64_t trace_end_ns; /* if not 0: the trace reaches only this far */
 };
 
 /* A span in which a process had a context on a GPU. */
@@ -52,6 +52,12 @@ struct hold {
     int32_t compute, graphics, mps;
     int32_t open; /* it had not ended at the last look */
     double memory_bytes, peak_memory_bytes;
+};
+
+/* A span in which another run of the same user passed on this process's work on a GPU, without names. */
+struct relay {
+    int64_t start_ns, end_ns;
+    int32_t process, gpu;
 };
 
 /* Something that a reader must know: a loss, a fallback, a fault. */
@@ -85,6 +91,7 @@ struct catalog {
     ARRAY(struct gpu) gpus;
     ARRAY(struct process) processes;
     ARRAY(struct hold) holds;
+    ARRAY(struct relay) relays;
     ARRAY(struct mark) marks;
     ARRAY(struct clock_pair) clock_pairs;
     total_array totals;
@@ -119,6 +126,12 @@ int32_t catalog_find_metric(const struct catalog *catalog, const char *name);
 void catalog_mark(struct catalog *catalog, struct mark mark, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 bool catalog_has_mark(const struct catalog *catalog, const char *kind);
+
+/* Whether GPU work is another run's, relayed. */
+static inline bool catalog_is_relayed(const struct catalog *catalog, const struct event *event)
+{
+    return event_is_gpu_work(event) && !catalog->processes.items[event->process].traced;
+}
 
 static inline const char *catalog_name(const struct catalog *catalog, int32_t name)
 {

@@ -58,10 +58,20 @@ static inline bool event_is_gpu_work(const struct event *event)
     return event->kind <= EVENT_MEMSET;
 }
 
+/* Equal for launches of one kernel that have the same grid and block. */
+static inline uint32_t event_shape(const struct event *event)
+{
+    uint32_t shape = 0;
+    for (int axis = 2; axis >= 0; axis--)
+        shape = (shape * 31 + event->block[axis]) * 1000003 + event->grid[axis];
+    return shape;
+}
+
 /* "[CUDA memcpy HtoD]" or "[CUDA memset]", for a copy or a memset that has no name of its own. */
 void event_default_name(const struct event *event, char name[32]);
 
 /* Orders events or samples by their time. */
 int compare_row_times(const void *a, const void *b);
-/* Sorts events or samples by time. Rows of equal time keep their order. False when memory runs out. */
+/* Sorts rows that begin with their time, and are no larger than an event. Rows of equal time keep their
+ * order. False when memory runs out. */
 bool sort_rows(void *rows, size_t count, size_t row_size);

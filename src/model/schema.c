@@ -28,6 +28,9 @@ static const struct field hold_fields[] = {
     FIELD(hold, compute, INT32), FIELD(hold, graphics, INT32), FIELD(hold, mps, INT32), FIELD(hold, open, INT32),
     FIELD(hold, memory_bytes, REAL), FIELD(hold, peak_memory_bytes, REAL),
 };
+static const struct field relay_fields[] = {
+    FIELD(relay, process, PROCESS), FIELD(relay, gpu, GPU), FIELD(relay, start_ns, TIME), FIELD(relay, end_ns, TIME),
+};
 static const struct field mark_fields[] = {
     FIELD(mark, time_ns, TIME), FIELD(mark, kind, TEXT), FIELD(mark, gpu, GPU), FIELD(mark, process, PROCESS),
     FIELD(mark, count, INT64), FIELD(mark, text, TEXT),
@@ -46,7 +49,7 @@ static const struct field total_fields[] = {
 
 const struct relation relations[] = {
     RELATION(run, run), RELATION(gpus, gpu), RELATION(processes, process), RELATION(holds, hold),
-    RELATION(marks, mark), RELATION(clock_pairs, clock_pair), RELATION(totals, total),
+    RELATION(relays, relay), RELATION(marks, mark), RELATION(clock_pairs, clock_pair), RELATION(totals, total),
 };
 /* clang-format on */
 
@@ -108,6 +111,8 @@ bool relation_accepts(const struct relation *relation, const struct catalog *cat
     const struct mark *mark = row;
     if (relation->fields == hold_fields)
         return hold->gpu != NONE && hold->process != NONE && hold->end_ns >= hold->start_ns;
+    if (relation->fields == relay_fields)
+        return ((const struct relay *)row)->gpu != NONE && ((const struct relay *)row)->process != NONE;
     if (relation->fields == mark_fields)
         return mark->kind && mark->text;
     if (relation->fields == gpu_fields)

@@ -24,6 +24,7 @@ union any_row {
     struct gpu gpu;
     struct process process;
     struct hold hold;
+    struct relay relay;
     struct mark mark;
     struct clock_pair clock_pair;
     struct total total;
@@ -37,7 +38,7 @@ struct relation {
 };
 
 /* A relation refers only to those before it. */
-enum { RELATION_COUNT = 7 };
+enum { RELATION_COUNT = 8 };
 extern const struct relation relations[RELATION_COUNT];
 
 const void *relation_rows(const struct relation *relation, const struct catalog *catalog, size_t *count);

@@ -116,8 +116,8 @@ static void pump_once(struct recorder *recorder)
     recorder->rows += events.count + samples.count;
     if (!sort_rows(recorder->events.items, events.count, sizeof(struct event)) ||
         !sort_rows(recorder->samples.items, samples.count, sizeof(struct sample)) ||
-        !totals_add_events(&recorder->totals, events) || !totals_add_samples(&recorder->totals, samples) ||
-        !overview_add(&recorder->overview, samples) ||
+        !totals_add_events(&recorder->totals, &recorder->catalog, events) ||
+        !totals_add_samples(&recorder->totals, samples) || !overview_add(&recorder->overview, samples) ||
         !overview_latest(&recorder->overview, &recorder->latest) ||
         !array_copy(&recorder->catalog.totals, &recorder->totals.rows))
         feed_mark(recorder->feed, "out-of-memory", NONE, NONE,

@@ -47,7 +47,13 @@ static const struct column gpu_columns[] = {
     NUMBER_COLUMN(report_gpu, switch_energy_j, "Switching", JOULE),
     NUMBER_COLUMN(report_gpu, unattributed_energy_j, "Unattributed", JOULE),
     NUMBER_COLUMN(report_gpu, peak_memory_bytes, "Peak memory", BYTE),
-    NUMBER_COLUMN(report_gpu, memory_total_bytes, "Memory", BYTE),
+    NUMBER_COLUMN(report_gpu, memory_total_bytes, "Total", BYTE),
+    NUMBER_COLUMN(report_gpu, slice_s, "Slice", SECOND),
+    NUMBER_COLUMN(report_gpu, switch_cost_s, "A switch", SECOND),
+    NUMBER_COLUMN(report_gpu, power_w, "Power", WATT),
+    NUMBER_COLUMN(report_gpu, temperature_c, "Temp", CELSIUS),
+    NUMBER_COLUMN(report_gpu, memory_used_bytes, "Memory", BYTE),
+    TEXT_COLUMN(report_gpu, throttled, "Throttled"),
 };
 
 static const struct column process_columns[] = {
@@ -56,15 +62,40 @@ static const struct column process_columns[] = {
     TEXT_COLUMN(report_process, name, "Name"),
     TEXT_COLUMN(report_process, user, "User"),
     TEXT_COLUMN(report_process, command, "Command"),
+    TEXT_COLUMN(report_process, container, "Container"),
+    TEXT_COLUMN(report_process, job, "Job"),
+    TEXT_COLUMN(report_process, type, "Type"),
     FLAG_COLUMN(report_process, of_job, "Ours"),
+    FLAG_COLUMN(report_process, foreign, "Foreign"),
+    FLAG_COLUMN(report_process, running, "Running"),
     NUMBER_COLUMN(report_process, gpu_time_s, "GPU time", SECOND),
     NUMBER_COLUMN(report_process, held_time_s, "Held", SECOND),
+    NUMBER_COLUMN(report_process, waited_time_s, "Preempted", SECOND),
     NUMBER_COLUMN(report_process, share_pct, "Share", PERCENT),
     NUMBER_COLUMN(report_process, share_low_pct, "Low", PERCENT),
     NUMBER_COLUMN(report_process, share_high_pct, "High", PERCENT),
     TEXT_COLUMN(report_process, method, "From"),
-    NUMBER_COLUMN(report_process, peak_memory_bytes, "Peak memory", BYTE),
+    NUMBER_COLUMN(report_process, cpu_pct, "CPU", PERCENT),
+    NUMBER_COLUMN(report_process, memory_bytes, "Memory", BYTE),
+    NUMBER_COLUMN(report_process, peak_memory_bytes, "Peak", BYTE),
     NUMBER_COLUMN(report_process, energy_j, "Energy", JOULE),
+    /* For people only, and so last. */
+    TEXT_COLUMN(report_process, share_range, "Range"),
+    TEXT_COLUMN(report_process, label, "Command"),
+};
+enum { COLUMNS_FOR_PEOPLE = 2 };
+
+static const struct column group_columns[] = {
+    TEXT_COLUMN(report_group, name, "Group"),
+    NUMBER_COLUMN(report_group, processes, "Processes", COUNT),
+    NUMBER_COLUMN(report_group, gpu_time_s, "GPU time", SECOND),
+    NUMBER_COLUMN(report_group, held_time_s, "Held", SECOND),
+    NUMBER_COLUMN(report_group, share_pct, "Share", PERCENT),
+    NUMBER_COLUMN(report_group, share_low_pct, "Low", PERCENT),
+    NUMBER_COLUMN(report_group, share_high_pct, "High", PERCENT),
+    TEXT_COLUMN(report_group, method, "From"),
+    NUMBER_COLUMN(report_group, cpu_pct, "CPU", PERCENT),
+    NUMBER_COLUMN(report_group, memory_bytes, "Memory", BYTE),
 };
 
 #define TIMING_COLUMNS(heading) \
@@ -123,7 +154,8 @@ static const struct column note_columns[] = {
 const struct report_table_info report_tables[] = {
     [TABLE_SUMMARY] = {"summary", "duration_s energy_j energy_uncertainty_j above_idle_energy_j mean_power_w title"},
     [TABLE_GPUS] = {"gpus", "index counted busy_pct busy_method energy_j energy_method mean_power_w power_limit_w peak_memory_bytes name"},
-    [TABLE_PROCESSES] = {"processes", "gpu pid user held_time_s peak_memory_bytes command"},
+    [TABLE_PROCESSES] = {"processes", "gpu pid user share_pct share_range method gpu_time_s held_time_s peak_memory_bytes label"},
+    [TABLE_GROUPS] = {"groups", "processes share_pct share_low_pct share_high_pct method gpu_time_s held_time_s name"},
     [TABLE_KERNELS] = {"kernels", "time_s share_pct calls avg_s median_s short_name"},
     [TABLE_COPIES] = {"copies", "time_s calls avg_s median_s bytes bytes_per_s name"},
     [TABLE_CALLS] = {"api_calls", "time_s share_pct calls avg_s median_s max_s name"},
@@ -141,7 +173,14 @@ struct table report_table(const struct report *report, enum report_table which)
     case TABLE_GPUS:
         return TABLE_OF(gpu_columns, &report->gpus);
     case TABLE_PROCESSES:
-        return TABLE_OF(process_columns, &report->processes);
+        return (struct table){process_columns,
+                              COUNT_OF(process_columns) - COLUMNS_FOR_PEOPLE,
+                              report->processes.items,
+                              report->processes.count,
+                              sizeof(struct report_process),
+                              COLUMNS_FOR_PEOPLE};
+    case TABLE_GROUPS:
+        return TABLE_OF(group_columns, &report->groups);
     case TABLE_KERNELS:
         return TABLE_OF(kernel_columns, &groups[GROUP_KERNELS]);
     case TABLE_COPIES:
@@ -191,7 +230,7 @@ static void write_gpus(const struct report *report, struct json *json)
     json_close(json, ']');
 }
 
-void report_write_json(const struct report *report, FILE *out)
+void report_write_json(const struct report *report, bool with_activities, FILE *out)
 {
     struct json json = {.out = out, .indented_depth = 4};
     struct table summary = report_table(report, TABLE_SUMMARY);
@@ -201,9 +240,13 @@ void report_write_json(const struct report *report, FILE *out)
     write_gpus(report, &json);
     for (int which = TABLE_GPUS + 1; which < TABLE_COUNT; which++) {
         struct table table = report_table(report, which);
-        table_write_json(&table, report_tables[which].name, &json);
+        if (with_activities || which <= TABLE_GROUPS || which == TABLE_NOTES)
+            table_write_json(&table, report_tables[which].name, &json);
     }
-    json_open(&json, "findings", '[');
-    json_close(&json, ']');
+    json_text(&json, "grouped_by", report->grouping);
+    if (with_activities) {
+        json_open(&json, "findings", '[');
+        json_close(&json, ']');
+    }
     json_close(&json, '}');
 }

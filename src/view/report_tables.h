@@ -8,6 +8,7 @@ enum report_table {
     TABLE_SUMMARY,
     TABLE_GPUS,
     TABLE_PROCESSES,
+    TABLE_GROUPS,
     TABLE_KERNELS,
     TABLE_COPIES,
     TABLE_CALLS,
@@ -26,4 +27,5 @@ struct report_table_info {
 extern const struct report_table_info report_tables[TABLE_COUNT];
 
 struct table report_table(const struct report *report, enum report_table which);
-void report_write_json(const struct report *report, FILE *out);
+/* With `with_activities` false, only what a window has: the GPUs, the processes and the notes. */
+void report_write_json(const struct report *report, bool with_activities, FILE *out);

@@ -187,6 +187,58 @@ static void print_rows(const struct page *page, enum report_table which, size_t 
     table_print_text(&table, &page->terminal, keys, page->style->full_names ? 0 : page->width);
 }
 
+static void print_balance(const struct page *page)
+{
+    double busy_s = 0, switch_s = 0, idle_s = 0, unattributed_s = 0;
+    char line[LINE_BYTES];
+    array_each (gpu, &page->report->gpus) {
+        if (gpu->counted && gpu->busy_method) {
+            busy_s += gpu->busy_time_s;
+            switch_s += gpu->switch_time_s;
+            idle_s += gpu->idle_time_s;
+            unattributed_s += gpu->unattributed_time_s;
+        }
+    }
+    double percent = 100 / (busy_s + idle_s);
+    snprintf(line, sizeof line, "processes %.1f%% + switching %.1f%% + unattributed %.1f%% + idle %.1f%%",
+             fmax(busy_s - switch_s - unattributed_s, 0) * percent, switch_s * percent,
+             unattributed_s * percent, idle_s * percent);
+    if (busy_s + idle_s > 0)
+        print_line(page, "Ledger", STYLE_BOLD, line);
+}
+
+/* A run's one process needs no table. Returns the lines that it took. */
+static int print_processes(const struct page *page)
+{
+    enum { USUAL_ROWS = 8 };
+    const struct report *report = page->report;
+    ARRAY(struct report_process) rows = {0};
+    array_each (process, &report->processes)
+        if (report->gpus.items[process->gpu_id].counted || process->of_job)
+            (void)array_push(&rows, *process);
+    bool wanted =
+        report->grouping || rows.count > 1 ||
+        (rows.count == 1 && !rows.items[0].of_job && !report->activities.groups[GROUP_KERNELS].count);
+    size_t all = report->grouping ? report->groups.count : rows.count,
+           shown = MIN(all, page->style->top   ? (size_t)page->style->top
+                            : report->grouping ? all
+                                               : USUAL_ROWS);
+    if (wanted) {
+        enum report_table which = report->grouping ? TABLE_GROUPS : TABLE_PROCESSES;
+        struct table table = report_table(report, which);
+        table.rows = report->grouping ? table.rows : rows.items;
+        table.row_count = shown;
+        print_balance(page);
+        fputc('\n', page->terminal.out);
+        table_print_text(&table, &page->terminal, report_tables[which].text_keys, page->width);
+        if (all > shown)
+            terminal_print(&page->terminal, STYLE_DIM, "and %zu more; see --table %s\n", all - shown,
+                           report_tables[which].name);
+    }
+    array_free(&rows);
+    return wanted ? (int)shown + 4 : 0;
+}
+
 static void print_kernels(const struct page *page, int room)
 {
     const activity_array *kernels = &page->report->activities.groups[GROUP_KERNELS];
@@ -293,6 +345,7 @@ void report_print_text(const struct report *report, const struct terminal *termi
     print_time(&page);
     print_energy(&page);
     int lines = OTHER_LINES + print_gpus(&page) + print_notes(&page, true);
+    lines += print_processes(&page);
     print_kernels(&page, terminal->height - lines);
     print_digest(&page, "Copies", GROUP_COPIES);
     print_digest(&page, "Calls", GROUP_CALLS);

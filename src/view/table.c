@@ -16,8 +16,8 @@ static const void *cell_of(const struct table *table, size_t row, const struct c
 const struct column *table_column(const struct table *table, const char *key)
 {
     size_t length = strcspn(key, " ");
-    for (const struct column *column = table->columns; column < table->columns + table->column_count;
-         column++)
+    for (const struct column *column = table->columns;
+         column < table->columns + table->column_count + table->text_only_count; column++)
         if (strlen(column->key) == length && strncmp(column->key, key, length) == 0)
             return column;
     return NULL;

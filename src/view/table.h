@@ -28,6 +28,7 @@ struct table {
     size_t column_count;
     const void *rows;
     size_t row_count, row_size;
+    size_t text_only_count; /* further columns, after the others, that only text can show */
 };
 
 #define TABLE_OF(columns, array)                                                                             \

@@ -1,0 +1,257 @@
+#include "analysis/presence.h"
+
+#include "base/clock.h"
+#include "model/metric.h"
+
+#include <math.h>
+
+/* The driver's utilisation tells of the period before it is published, and then holds for another. */
+#define SAMPLE_PERIOD_NS (200 * MILLISECOND)
+#define UTIL_LAG_NS (450 * MILLISECOND)
+/* Samples at 0% are left out, so a silence this long is an idle card. */
+#define EPISODE_GAP_NS (700 * MILLISECOND)
+
+struct stay {
+    struct span span;
+    int32_t process;
+};
+
+typedef ARRAY(struct stay) stay_array;
+
+struct reading {
+    const struct catalog *catalog;
+    struct presence *gpus;
+    ARRAY(span_array) episodes; /* by GPU: the stretches in which the samples never stop for long */
+};
+
+static bool is_listed(const struct hold *hold)
+{
+    return hold->compute || hold->graphics;
+}
+
+static bool note_episodes(void *context, struct batch batch)
+{
+    struct reading *reading = context;
+    for (const struct sample *sample = batch.samples; batch.count--; sample++) {
+        struct span around = {sample->time_ns - EPISODE_GAP_NS / 2, sample->time_ns + EPISODE_GAP_NS / 2};
+        if (sample->metric == METRIC_PROCESS_UTIL && sample->value > 0 &&
+            !spans_extend(&reading->episodes.items[sample->gpu], around))
+            return false;
+    }
+    return true;
+}
+
+/* A process that is known only from samples may have worked through the whole of their episode: one that
+ * locks phase with the sampler is hardly ever seen. */
+static struct span widen_to_episodes(struct span span, const span_array *episodes)
+{
+    struct span widened = span;
+    array_each (episode, episodes) {
+        if (episode->start_ns <= span.start_ns && span.start_ns <= episode->end_ns)
+            widened.start_ns = episode->start_ns + EPISODE_GAP_NS / 2 - SAMPLE_PERIOD_NS;
+        if (episode->start_ns <= span.end_ns && span.end_ns <= episode->end_ns)
+            widened.end_ns = episode->end_ns - EPISODE_GAP_NS / 2;
+    }
+    return widened;
+}
+
+static bool add_stay(stay_array *stays, int32_t process, struct span span)
+{
+    return span.end_ns <= span.start_ns || array_push(stays, (struct stay){span, process});
+}
+
+/* Adds the parts of a hold that no trace covers. */
+static bool add_untraced(stay_array *stays, const struct catalog *catalog, const struct hold *hold,
+                         struct span span)
+{
+    const struct process *process = &catalog->processes.items[hold->process];
+    if (process->traced)
+        span.start_ns = process->trace_end_ns ? MAX(span.start_ns, process->trace_end_ns) : span.end_ns;
+    array_each (relay, &catalog->relays) {
+        if (relay->process != hold->process || relay->gpu != hold->gpu)
+            continue;
+        if (!add_stay(stays, hold->process, (struct span){span.start_ns, MIN(relay->start_ns, span.end_ns)}))
+            return false;
+        span.start_ns = MAX(span.start_ns, relay->end_ns);
+    }
+    return span.end_ns <= span.start_ns ||
+           add_stay(stays, hold->process, (struct span){span.start_ns, span.end_ns + UTIL_LAG_NS});
+}
+
+/* In a container an old driver lists our own traced processes under their outside PIDs. */
+static bool foreigners_are_ours(const struct catalog *catalog, int32_t gpu)
+{
+    int balance = 0;
+    array_each (total, &catalog->totals)
+        balance += total->kind == TOTAL_BUSY && total->gpu == gpu && total->process != NONE &&
+                   catalog->processes.items[total->process].traced;
+    array_each (hold, &catalog->holds) {
+        const struct process *process = &catalog->processes.items[hold->process];
+        balance -= hold->gpu == gpu && (process->traced || process->origin == PROCESS_FOREIGN);
+    }
+    return balance >= 0;
+}
+
+static bool list_stays(const struct reading *reading, int32_t gpu, stay_array *stays)
+{
+    const struct catalog *catalog = reading->catalog;
+    struct presence *presence = &reading->gpus[gpu];
+    bool skip_foreign = foreigners_are_ours(catalog, gpu);
+    array_each (hold, &catalog->holds) {
+        if (hold->gpu != gpu)
+            continue;
+        struct span span = {hold->start_ns,
+                            hold->open ? MAX(hold->end_ns, catalog->run.end_ns) : hold->end_ns};
+        presence->knows_everybody = presence->listed |= is_listed(hold);
+        presence->mps |= hold->mps;
+        if (skip_foreign && catalog->processes.items[hold->process].origin == PROCESS_FOREIGN)
+            continue;
+        if (!add_untraced(stays, catalog, hold,
+                          is_listed(hold) ? span : widen_to_episodes(span, &reading->episodes.items[gpu])))
+            return false;
+    }
+    presence->concurrent = presence->mps || catalog->gpus.items[gpu].mig;
+    array_sort(stays, compare_row_times);
+    return true;
+}
+
+static bool add_epoch(struct presence *presence, struct span span, const stay_array *present)
+{
+    struct epoch epoch = {span, presence->members.count};
+    array_each (stay, present) {
+        bool known = false;
+        for (size_t i = epoch.first_member; i < presence->members.count; i++)
+            known |= presence->members.items[i].process == stay->process;
+        if (!known && !array_push(&presence->members, (struct member){stay->process, 0}))
+            return false;
+    }
+    epoch.member_count = presence->members.count - epoch.first_member;
+    return array_push(&presence->epochs, epoch);
+}
+
+static bool cut_epochs(struct presence *presence, struct span window, const stay_array *stays)
+{
+    stay_array present = {0};
+    size_t next = 0;
+    bool cut = true;
+    do {
+        for (; cut && next < stays->count && stays->items[next].span.start_ns <= window.start_ns; next++)
+            cut = array_push(&present, stays->items[next]);
+        int64_t end_ns =
+            next < stays->count ? MIN(stays->items[next].span.start_ns, window.end_ns) : window.end_ns;
+        size_t kept = 0;
+        array_each (stay, &present) {
+            if (stay->span.end_ns > window.start_ns) {
+                end_ns = MIN(end_ns, stay->span.end_ns);
+                present.items[kept++] = *stay;
+            }
+        }
+        present.count = kept;
+        cut = cut && add_epoch(presence, (struct span){window.start_ns, end_ns}, &present);
+        window.start_ns = end_ns;
+    } while (cut && window.start_ns < window.end_ns);
+    array_free(&present);
+    return cut;
+}
+
+struct epoch *presence_epoch_at(const struct presence *presence, int64_t time_ns)
+{
+    size_t low = 0, high = presence->epochs.count - 1;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (presence->epochs.items[middle].span.end_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return &presence->epochs.items[low];
+}
+
+static void hold_util_until(struct presence *presence, int64_t time_ns)
+{
+    struct span held = {presence->last_util.time_ns, time_ns};
+    if (isnan(presence->last_util.value))
+        return;
+    each_epoch (epoch, presence, held) {
+        double seconds = to_seconds(span_length(span_clip(held, epoch->span)));
+        epoch->util_s += seconds * presence->last_util.value / 100;
+        epoch->util_known_s += seconds;
+    }
+}
+
+static void add_process_sample(struct presence *presence, const struct sample *sample)
+{
+    struct epoch *epoch = presence_epoch_at(presence, sample->time_ns);
+    presence->has_samples = presence->knows_everybody = true;
+    if (sample->time_ns < epoch->span.start_ns || sample->time_ns > epoch->span.end_ns ||
+        !(sample->value > 0))
+        return;
+
+    epoch->sampled_s += to_seconds(SAMPLE_PERIOD_NS) * sample->value / 100;
+    epoch->all_weight += sample->value;
+    for (size_t i = 0; i < epoch->member_count; i++) {
+        struct member *member = &presence->members.items[epoch->first_member + i];
+        if (member->process == sample->process) {
+            member->weight += sample->value;
+            epoch->member_weight += sample->value;
+            epoch->member_samples++;
+        }
+    }
+}
+
+static bool add_samples(void *context, struct batch batch)
+{
+    for (const struct sample *sample = batch.samples; batch.count--; sample++) {
+        struct presence *presence = &((struct reading *)context)->gpus[sample->gpu];
+        if (sample->metric == METRIC_UTIL) {
+            hold_util_until(presence, sample->time_ns);
+            presence->last_util = *sample;
+        } else if (sample->metric == METRIC_PROCESS_UTIL) {
+            add_process_sample(presence, sample);
+        }
+    }
+    return true;
+}
+
+static int read_all(struct timeline *timeline, struct span window, struct reading *reading,
+                    struct error *error)
+{
+    const struct catalog *catalog = timeline->catalog;
+    bool all_listed = true;
+    array_each (hold, &catalog->holds)
+        all_listed &= is_listed(hold) || catalog->processes.items[hold->process].traced;
+    if (!all_listed && timeline_scan(timeline, STREAM_SAMPLES, note_episodes, reading, error))
+        return error->code;
+    for (size_t gpu = 0; gpu < catalog->gpus.count; gpu++) {
+        stay_array stays = {0};
+        bool cut =
+            list_stays(reading, (int32_t)gpu, &stays) && cut_epochs(&reading->gpus[gpu], window, &stays);
+        array_free(&stays);
+        reading->gpus[gpu].last_util.value = NAN;
+        if (!cut)
+            return fail_memory(error);
+    }
+    if (timeline_scan(timeline, timeline_telemetry(timeline), add_samples, reading, error))
+        return error->code;
+    for (size_t gpu = 0; gpu < catalog->gpus.count; gpu++)
+        hold_util_until(&reading->gpus[gpu], window.end_ns);
+    return 0;
+}
+
+int presence_read(struct timeline *timeline, struct span window, struct presence *gpus, struct error *error)
+{
+    struct reading reading = {timeline->catalog, gpus};
+    int status = array_extend(&reading.episodes, timeline->catalog->gpus.count)
+                     ? read_all(timeline, window, &reading, error)
+                     : fail_memory(error);
+    array_each (episodes, &reading.episodes)
+        array_free(episodes);
+    array_free(&reading.episodes);
+    return status;
+}
+
+void presence_free(struct presence *presence)
+{
+    array_free(&presence->epochs);
+    array_free(&presence->members);
+}

@@ -1,0 +1,48 @@
+#include "analysis/stretch.h"
+
+#include <math.h>
+
+/* Neighbours share the caches and the power budget, and so slow even a kernel that is not preempted. */
+static const double interference = 0.01;
+
+int32_t habits_learn(struct habits *habits, const struct event *kernel)
+{
+    int64_t duration_ns = kernel->end_ns - kernel->start_ns;
+    int32_t id = keys_intern(&habits->keys,
+                             (struct key){{kernel->process, kernel->name, (int32_t)event_shape(kernel)}});
+    if (id == NONE || !array_extend(&habits->items, (size_t)id + 1))
+        return NONE;
+    struct habit *habit = &habits->items.items[id];
+    int64_t tolerance_ns = habit->shortest_ns / 10 + 2000;
+    if (!habit->calls++ || duration_ns < habit->shortest_ns - tolerance_ns)
+        habit->usual_calls = 0;
+    habit->shortest_ns = habit->calls == 1 ? duration_ns : MIN(habit->shortest_ns, duration_ns);
+    habit->usual_calls += duration_ns <= habit->shortest_ns + tolerance_ns;
+    return id;
+}
+
+void habits_free(struct habits *habits)
+{
+    keys_free(&habits->keys);
+    array_free(&habits->items);
+}
+
+struct guess stretch_guess(const struct habit *habit, int64_t duration_ns, const struct scheduler *scheduler,
+                           struct company company)
+{
+    double duration = (double)duration_ns, shortest = (double)habit->shortest_ns,
+           slice = (double)scheduler->slice_ns, turn = slice + (double)scheduler->switch_ns;
+    /* A preemption takes two switches. But a kernel longer than a slice may never have been seen without one.
+     */
+    bool seen_whole = shortest < slice || company.unknown;
+    if (seen_whole && duration < shortest + 2 * (double)scheduler->switch_ns)
+        return (struct guess){duration, duration * (1 - (company.unknown ? 0 : interference))};
+    /* Whatever the neighbours want, each round of turns gives this process a slice. */
+    double others = (double)company.neighbours * turn;
+    double fair = company.unknown ? 0 : fmax(duration - others - turn + slice, 0) * slice / (others + turn);
+    double least = fmin(fmax(seen_whole ? shortest : 0, fair) * (1 - interference), duration);
+    if (company.their_share <= 0)
+        return (struct guess){duration, least};
+    bool regular = seen_whole && 2 * habit->usual_calls >= habit->calls;
+    return (struct guess){fmax(regular ? shortest : duration * (1 - company.their_share), least), least};
+}

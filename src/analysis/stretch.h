@@ -1,0 +1,33 @@
+/* What can be said of a traced kernel's true duration beside untraced neighbours, with no switch records. */
+#pragma once
+
+#include "analysis/scheduler.h"
+#include "base/keys.h"
+#include "model/event.h"
+
+/* The durations of launches that look alike. A zeroed one is empty. */
+struct habits {
+    struct keys keys;
+    ARRAY(struct habit) items;
+};
+
+struct habit {
+    int64_t shortest_ns, calls, usual_calls;
+};
+
+/* Notes a launch, and returns its habit's id, or NONE when memory runs out. */
+int32_t habits_learn(struct habits *habits, const struct event *kernel);
+void habits_free(struct habits *habits);
+
+struct company {
+    bool unknown;       /* nothing says who else was on the card */
+    size_t neighbours;  /* untraced processes that held it */
+    double their_share; /* of the driver's samples */
+};
+
+struct guess {
+    double likely_ns, least_ns;
+};
+
+struct guess stretch_guess(const struct habit *habit, int64_t duration_ns, const struct scheduler *scheduler,
+                           struct company company);
