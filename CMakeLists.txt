@@ -63,6 +63,8 @@ add_executable(gputally ${cli_sources})
 target_link_libraries(gputally PRIVATE core)
 add_dependencies(gputally gputally-guest)
 
+add_custom_command(TARGET gputally POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink gputally nvprof)
+
 add_executable(monitor-example examples/monitor.c)
 target_link_libraries(monitor-example PRIVATE gputally-shared)
 

@@ -8,6 +8,9 @@ enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 }
 extern const struct command run_command, report_command, monitor_command, plot_command, import_command,
     doctor_command;
 
+/* It has nvprof's flags, and parses them itself. */
+extern const struct command nvprof_command;
+
 /* Prints one line on standard error. */
 void cli_warn(const char *text);
 /* Prints the error, and returns the running command's exit status for it. */

@@ -9,8 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {&run_command,  &report_command, &monitor_command,
-                                                 &plot_command, &import_command, &doctor_command};
+static const struct command *const commands[] = {&run_command,   &report_command, &monitor_command,
+                                                 &plot_command,  &nvprof_command, &import_command,
+                                                 &doctor_command};
 static const struct command *running;
 
 void cli_warn(const char *text)
@@ -61,6 +62,10 @@ static const struct command *find_command(const char *name)
 
 static int dispatch(int argc, char **argv)
 {
+    if (strcmp(program_invocation_short_name, nvprof_command.name) == 0) {
+        running = &nvprof_command;
+        return running->run(argc - 1, argv + 1);
+    }
     bool wants_help = argc < 2 || strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 ||
                       strcmp(argv[1], "-h") == 0;
     if (wants_help && argc <= 2)
@@ -71,6 +76,8 @@ static int dispatch(int argc, char **argv)
     running = find_command(argv[name]);
     if (!running)
         return cli_usage("there is no command '%s'", argv[name]);
+    if (running->parses_itself && !wants_help)
+        return running->run(argc - name - 1, argv + name + 1);
     struct error error;
     if (options_parse(running, argc - name, argv + name, &first, &wants_help, &error))
         return cli_usage("%s", error.message);

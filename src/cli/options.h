@@ -33,6 +33,7 @@ struct command {
     const char *name, *summary, *arguments, *example;
     const struct option_spec *options[MAX_OPTION_TABLES];
     bool runs_a_program; /* options end at the first other word, and bad usage exits with 125 */
+    bool parses_itself;  /* `run` gets every word after the command's name */
     int (*run)(int count, char **arguments);
 };
 
