@@ -1,11 +1,10 @@
 #include "cli/cli.h"
+#include "cli/ending.h"
 #include "cli/presentation.h"
 #include "record/job.h"
 
 #include <errno.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static struct job_options job_options = {.max_bytes = DEFAULT_MAX_BYTES, .warn = cli_warn};
@@ -47,22 +46,6 @@ static int check_options(char path[PATH_MAX], struct error *error)
                                      : path_expand(output ? output : "gputally.tally", getpid(), path, error);
 }
 
-/* Dying of the program's signal lets a shell or a scheduler see what it would have seen without us. */
-static int end_as(int status)
-{
-    if (WIFEXITED(status))
-        return WEXITSTATUS(status);
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, WTERMSIG(status));
-    fflush(stderr);
-    prctl(PR_SET_DUMPABLE, 0);
-    signal(WTERMSIG(status), SIG_DFL);
-    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
-    raise(WTERMSIG(status));
-    return 128 + WTERMSIG(status);
-}
-
 static int run(int count, char **arguments)
 {
     struct error error;
@@ -78,14 +61,13 @@ static int run(int count, char **arguments)
     job_options.path_is_default = !output;
     if (job_run(&job, &job_options, &error)) {
         job_close(&job);
-        int status = cli_fail(&error);
-        return !job.exec_errno ? status : job.exec_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+        return ending_of_failure(&job, &error);
     }
     if (!quiet &&
         presentation_print(recorder_result(job.recorder), *job.path ? job.path : NULL, stderr, &error))
         cli_warn(error.message);
     job_close(&job);
-    return end_as(job.status);
+    return ending_like_program(job.status);
 }
 
 const struct command run_command = {

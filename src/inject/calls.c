@@ -1,6 +1,5 @@
 #include "inject/calls.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +18,7 @@ static const char *const slow_calls[] = {
     "cudaThreadSynchronize",
     "cudaDeviceReset",
     "cudaGraphInstantiate",
+    "cudaProfilerSt",
     "cuCtxCreate",
     "cuCtxDestroy",
     "cuDevicePrimaryCtxRetain",
@@ -61,12 +61,11 @@ static bool is_slow(const char *name)
     return false;
 }
 
-/* cudaMalloc_v3020 is cudaMalloc to whoever called it. */
+/* cudaMemcpy_v3020 and cudaMemcpy_ptds_v7000 are cudaMemcpy to whoever called them. */
 static char *plain_name(const char *name)
 {
-    const char *version = strstr(name, "_v");
-    return version && isdigit((unsigned char)version[2]) ? strndup(name, (size_t)(version - name))
-                                                         : strdup(name);
+    size_t leading = strspn(name, "_");
+    return strndup(name, leading + strcspn(name + leading, "_"));
 }
 
 static void enable_domain(const struct cupti *cupti, struct domain *domain, bool every_call)

@@ -81,7 +81,7 @@ static void await_program(struct job *job, const struct job_options *options)
     feed->catalog.run.exit_signal = WIFSIGNALED(job->status) ? WTERMSIG(job->status) : 0;
     gate_unlock(&feed->gate);
     name_survivors(feed);
-    recorder_end(job->recorder);
+    job->saved = recorder_end(job->recorder);
 }
 
 static int fail_to_execute(const struct job *job, const char *program, struct error *error)
@@ -108,7 +108,8 @@ int job_run(struct job *job, const struct job_options *options, struct error *er
         recording.socket_name = socket_name;
     if (launch_prepare(&job->launch, options->command, error))
         return error->code;
-    if (recorder_open(&recording, &job->recorder, error) || begin_recording(job, options, error)) {
+    if ((options->prepare && options->prepare(options->context, job->launch.pid, error)) ||
+        recorder_open(&recording, &job->recorder, error) || begin_recording(job, options, error)) {
         launch_cancel(&job->launch);
         return error->code;
     }

@@ -16,6 +16,9 @@ struct job_options {
     struct trace_options trace;
     int64_t max_bytes, timeout_ns;
     void (*warn)(const char *text); /* told, before the launch, what will be missing */
+    /* Told the program's PID before `path` is read and the program starts. A failure cancels the launch. */
+    int (*prepare)(void *context, pid_t pid, struct error *error);
+    void *context;
 };
 
 struct job {
@@ -23,6 +26,7 @@ struct job {
     struct recorder *recorder;
     char path[PATH_MAX]; /* empty if no recording is kept */
     char temporary[PATH_MAX];
+    bool saved;     /* the file, kept or temporary, is complete */
     int exec_errno; /* why the command could not be run, or 0 */
     int status;     /* as from waitpid */
 };

@@ -136,6 +136,18 @@ int cuCtxSynchronize(void)
     return 0;
 }
 
+int cuProfilerStart(void)
+{
+    emit_call(PTI_KIND_DRIVER, CALL_PROFILER_START, world_now());
+    return 0;
+}
+
+int cuProfilerStop(void)
+{
+    emit_call(PTI_KIND_DRIVER, CALL_PROFILER_STOP, world_now());
+    return 0;
+}
+
 int cuMemAlloc_v2(uint64_t *pointer, size_t bytes)
 {
     int64_t start_ns = world_now();

@@ -9,7 +9,9 @@ enum {
     CALL_ALLOCATE = 20,
     CALL_SYNCHRONIZE = 165,
     CALL_LAUNCH = 211,
-    CALL_DRIVER_ALLOCATE = 243
+    CALL_DRIVER_ALLOCATE = 243,
+    CALL_PROFILER_START = 308,
+    CALL_PROFILER_STOP = 309
 };
 
 /* How the fake CUPTI hears of a record. It may hand it out from `ready_ns` on. */
@@ -26,6 +28,8 @@ int cuDevicePrimaryCtxRetain(void **context, int device);
 int cuDevicePrimaryCtxRelease_v2(int device);
 int cuCtxSetCurrent(void *context);
 int cuCtxSynchronize(void);
+int cuProfilerStart(void);
+int cuProfilerStop(void);
 int cuMemAlloc_v2(uint64_t *pointer, size_t bytes);
 int cuModuleLoadData(void **module, const void *image);
 int cuModuleGetFunction(void **function, void *module, const char *name);

@@ -8,7 +8,7 @@
 
 #define UNUSED __attribute__((unused))
 
-enum { SLOT_BYTES = 168, MAX_HELD = 4096, MAX_CALLS = 256 };
+enum { SLOT_BYTES = 168, MAX_HELD = 4096, MAX_CALLS = 512 };
 
 #pragma GCC visibility push(default)
 int cuptiGetVersion(uint32_t *version);
@@ -147,7 +147,10 @@ int cuptiActivityGetNumDroppedRecords(void *context UNUSED, uint32_t stream UNUS
 int cuptiGetCallbackName(int domain, uint32_t id, const char **name)
 {
     static const char *const names[2][MAX_CALLS] = {
-        {[CALL_DEVICE_COUNT] = "cuDeviceGetCount", [CALL_DRIVER_ALLOCATE] = "cuMemAlloc_v2"},
+        {[CALL_DEVICE_COUNT] = "cuDeviceGetCount",
+         [CALL_DRIVER_ALLOCATE] = "cuMemAlloc_v2",
+         [CALL_PROFILER_START] = "cuProfilerStart",
+         [CALL_PROFILER_STOP] = "cuProfilerStop"},
         {[CALL_ALLOCATE] = "cudaMalloc_v3020",
          [CALL_SYNCHRONIZE] = "cudaDeviceSynchronize_v3020",
          [CALL_LAUNCH] = "cudaLaunchKernel_v7000"},

@@ -37,6 +37,16 @@ static void synchronize(char **values UNUSED)
     cuCtxSynchronize();
 }
 
+static void start_profiler(char **values UNUSED)
+{
+    cuProfilerStart();
+}
+
+static void stop_profiler(char **values UNUSED)
+{
+    cuProfilerStop();
+}
+
 static void copy(char **values)
 {
     fake_copy((uint64_t)number(values[0]), number(values[1]) * 1000);
@@ -147,6 +157,8 @@ static const struct {
     {"sync", 0, synchronize},
     {"copy", 2, copy},         /* BYTES MICROSECONDS */
     {"allocate", 1, allocate}, /* MIB */
+    {"profiler-start", 0, start_profiler},
+    {"profiler-stop", 0, stop_profiler},
     {"compile", 0, compile},
     {"sleep", 1, rest}, /* MILLISECONDS */
     {"duty", 2, duty},  /* PERCENT MILLISECONDS */
