@@ -106,7 +106,7 @@ static int add_event(struct profile *profile, struct event event, const char *na
     event.process = profile->process;
     event.start_ns = integer(profile, 0, 0, MAX_TIME_NS);
     event.end_ns = integer(profile, 1, 0, MAX_TIME_NS);
-    return importer_add_event(profile->importer, event, name, error);
+    return profile->bad_column ? 0 : importer_add_event(profile->importer, event, name, error);
 }
 
 static int read_call(struct profile *profile, const char *(*name_of)(uint32_t id), const char *family,

@@ -107,7 +107,9 @@ static void print_table(const struct summary *summary, int32_t gpu, bool expects
             continue;
         struct nvprof_cell cells[COUNT_OF(columns)];
         fill_cells(row, NULL, 0, cells);
-        nvprof_table_measure(&table, cells);
+        /* The first group alone chooses the units. */
+        if (row->group == GPU_ACTIVITIES || !present[GPU_ACTIVITIES])
+            nvprof_table_measure(&table, cells);
         group_ns[row->group] += row->time_ns;
         present[row->group] = true;
     }

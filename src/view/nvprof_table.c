@@ -3,6 +3,7 @@
 #include "base/csv.h"
 #include "base/text.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { LAST_POWER = 3, MAX_DECIMALS = 6, EXPONENT_FORM_WIDTH = 6, NUMBER_BYTES = 64 };
@@ -72,9 +73,7 @@ static void format_scaled(const struct nvprof_table *table, size_t column, doubl
     const struct scale *scale = &scales[spec->quantity];
     int power = has_row_of_units(table) ? power_of_column(table, column) : fitting_power(scale, value);
     const char *unit = has_row_of_units(table) ? "" : scale->units[power];
-    /* Dividing step by step rounds a last digit of 5 as nvprof does. */
-    for (int step = 0; step < power; step++)
-        value /= scale->step;
+    value /= pow(scale->step, power);
     if (!power && value < 1000)
         snprintf(text, NUMBER_BYTES, "%.0f", value);
     else if (table->page->options->csv)

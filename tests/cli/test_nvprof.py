@@ -80,7 +80,10 @@ class Live(NvprofTest):
             "--print-gpu-summary": work,
             "--print-api-summary": {**runtime, **driver},
         }.items():
-            self.assertEqual(counts(self.profile("--csv " + flags, WORK + " profiler-start")), expected, flags)
+            found = counts(self.profile("--csv " + flags, WORK + " profiler-start"))
+            # The guest may list the devices on the program's thread, if the program is brief.
+            found.pop("cuDeviceGetCount", None)
+            self.assertEqual(found, expected, flags)
 
     def test_the_empty_cases(self):
         self.assertIn("No kernels were profiled.\nNo API activities were profiled.\n", self.nvprof("true"))
