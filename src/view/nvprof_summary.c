@@ -78,21 +78,28 @@ static void fill_cells(const struct row *row, const char *type, double group_ns,
     memcpy(cells, filled, sizeof filled);
 }
 
+static const char *type_of(const struct row *row, bool csv, bool opens_group)
+{
+    if (csv)
+        return row->group == API_CALLS ? "API calls" : "GPU activities";
+    if (!opens_group)
+        return "";
+    return row->group == API_CALLS ? "API calls:" : "GPU activities:";
+}
+
 static void print_rows(const struct summary *summary, const struct nvprof_table *table, int32_t gpu,
                        const double group_ns[GROUPS])
 {
-    static const char *const text_types[] = {"GPU activities:", "API calls:"};
-    static const char *const csv_types[] = {"GPU activities", "API calls"};
-    enum group last_group = GROUPS;
+    const struct row *previous = NULL;
     array_each (row, &summary->rows) {
         if (row->gpu != gpu)
             continue;
-        const char *text_type = row->group == last_group ? "" : text_types[row->group];
+        const char *type =
+            type_of(row, summary->page->options->csv, !previous || previous->group != row->group);
         struct nvprof_cell cells[COUNT_OF(columns)];
-        fill_cells(row, summary->page->options->csv ? csv_types[row->group] : text_type, group_ns[row->group],
-                   cells);
+        fill_cells(row, type, group_ns[row->group], cells);
         nvprof_table_print_row(table, cells);
-        last_group = row->group;
+        previous = row;
     }
 }
 
