@@ -58,9 +58,10 @@ target_link_libraries(gputally-guest PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # The driver may unload it, while its thread and its exit handler live on.
 target_link_options(gputally-guest PRIVATE -Wl,-z,nodelete)
 
-sources_of(cli_sources cli)
+pkg_check_modules(FRONT REQUIRED IMPORTED_TARGET ncursesw libevent_core>=2.1 libevent_extra>=2.1)
+sources_of(cli_sources cli export tui serve)
 add_executable(gputally ${cli_sources})
-target_link_libraries(gputally PRIVATE core)
+target_link_libraries(gputally PRIVATE core PkgConfig::FRONT)
 add_dependencies(gputally gputally-guest)
 
 add_custom_command(TARGET gputally POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink gputally nvprof)

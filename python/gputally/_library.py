@@ -10,7 +10,7 @@ import os
 from collections.abc import Iterable, Iterator
 from ctypes import POINTER, c_char_p, c_double, c_int, c_size_t, c_void_p
 from pathlib import Path
-from typing import Any, TextIO, Union
+from typing import Any, ClassVar, TextIO, Union
 
 Names = Union[str, int, Iterable[Union[str, int]], None]
 FilePath = Union[str, "os.PathLike[str]"]
@@ -25,7 +25,7 @@ class Error(RuntimeError):
 
 
 class Sized(ctypes.Structure):
-    _fields_ = [("size", c_size_t)]
+    _fields_: ClassVar[list[tuple[str, Any]]] = [("size", c_size_t)]
 
     def __init__(self, **fields: Any) -> None:
         super().__init__(size=ctypes.sizeof(self), **fields)

@@ -40,7 +40,7 @@ static int32_t add_row(struct activities *activities, enum activity_group group,
     return activities->rows_by_key.items[key];
 }
 
-static struct activity *find_row(struct activities *activities, int kind, int32_t name)
+struct activity *activities_row(struct activities *activities, int kind, int32_t name)
 {
     enum activity_group group = group_of_kind[kind];
     if (!array_extend(&activities->rows_by_name[group], (size_t)name + 1))
@@ -71,7 +71,7 @@ bool activities_add_event(struct activities *activities, const struct event *eve
         return false;
     if (nested || event->kind >= EVENT_SWITCH_IN)
         return true;
-    struct activity *row = find_row(activities, event->kind, event->name);
+    struct activity *row = activities_row(activities, event->kind, event->name);
     if (!row)
         return false;
     row->bytes += (double)event->bytes;
@@ -82,7 +82,7 @@ bool activities_add_total(struct activities *activities, const struct total *tot
 {
     if (total->kind >= EVENT_SWITCH_IN)
         return true;
-    struct activity *row = find_row(activities, total->kind, total->name);
+    struct activity *row = activities_row(activities, total->kind, total->name);
     if (!row)
         return false;
     activities->event_count += (double)total->count;
@@ -104,6 +104,9 @@ static void finish_row(struct activity *row)
         row->max_s = (double)row->durations.max_ns / 1e9;
     }
     row->avg_s = row->time_s / row->calls;
+    row->power_w = row->energy_j / row->time_s;
+    row->power_low_w = row->energy_low_j / row->time_s;
+    row->power_high_w = row->energy_high_j / row->time_s;
     row->bytes = row->bytes > 0 ? row->bytes : NAN;
     row->bytes_per_s = row->bytes / row->time_s;
 }

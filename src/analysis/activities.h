@@ -11,7 +11,7 @@ struct activity {
     const char *short_name;
     double calls, time_s, share_pct, avg_s, median_s, min_s, max_s;
     double bytes, bytes_per_s, gpu_time_s;
-    double energy_j, energy_low_j, energy_high_j;
+    double energy_j, energy_low_j, energy_high_j, power_w, power_low_w, power_high_w;
     const char *energy_method;
     struct durations durations;
 };
@@ -35,6 +35,8 @@ struct activities {
 /* These return false when memory runs out. Events come in order of start. */
 bool activities_add_event(struct activities *activities, const struct event *event, int64_t worked_ns);
 bool activities_add_total(struct activities *activities, const struct total *total);
+/* Finds the row of a name in the catalog, or adds it. NULL when memory runs out. */
+struct activity *activities_row(struct activities *activities, int kind, int32_t name);
 /* Works out the figures, and sorts each group by time. Nothing can be added after this. */
 void activities_finish(struct activities *activities);
 void activities_free(struct activities *activities);

@@ -27,9 +27,8 @@ void coverage_free(struct coverage *coverage);
 /* Appends a span that starts no earlier than the last, and joins the two if they touch. */
 static inline bool spans_extend(span_array *spans, struct span span)
 {
-    struct span *last = spans->count ? &spans->items[spans->count - 1] : NULL;
-    if (!last || span.start_ns > last->end_ns)
+    if (!spans->count || span.start_ns > array_last(spans)->end_ns)
         return array_push(spans, span);
-    last->end_ns = MAX(last->end_ns, span.end_ns);
+    array_last(spans)->end_ns = MAX(array_last(spans)->end_ns, span.end_ns);
     return true;
 }

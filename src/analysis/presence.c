@@ -6,7 +6,6 @@
 #include <math.h>
 
 /* The driver's utilisation tells of the period before it is published, and then holds for another. */
-#define SAMPLE_PERIOD_NS (200 * MILLISECOND)
 #define UTIL_LAG_NS (450 * MILLISECOND)
 /* Samples at 0% are left out, so a silence this long is an idle card. */
 #define EPISODE_GAP_NS (700 * MILLISECOND)
@@ -48,7 +47,7 @@ static struct span widen_to_episodes(struct span span, const span_array *episode
     struct span widened = span;
     array_each (episode, episodes) {
         if (episode->start_ns <= span.start_ns && span.start_ns <= episode->end_ns)
-            widened.start_ns = episode->start_ns + EPISODE_GAP_NS / 2 - SAMPLE_PERIOD_NS;
+            widened.start_ns = episode->start_ns + EPISODE_GAP_NS / 2 - PROCESS_SAMPLE_PERIOD_NS;
         if (episode->start_ns <= span.end_ns && span.end_ns <= episode->end_ns)
             widened.end_ns = episode->end_ns - EPISODE_GAP_NS / 2;
     }
@@ -187,7 +186,7 @@ static void add_process_sample(struct presence *presence, const struct sample *s
         !(sample->value > 0))
         return;
 
-    epoch->sampled_s += to_seconds(SAMPLE_PERIOD_NS) * sample->value / 100;
+    epoch->sampled_s += to_seconds(PROCESS_SAMPLE_PERIOD_NS) * sample->value / 100;
     epoch->all_weight += sample->value;
     for (size_t i = 0; i < epoch->member_count; i++) {
         struct member *member = &presence->members.items[epoch->first_member + i];

@@ -40,8 +40,8 @@ void presence_free(struct presence *presence);
 /* The first epoch that ends after a time, or the last. */
 struct epoch *presence_epoch_at(const struct presence *presence, int64_t time_ns);
 
-#define each_epoch(epoch, presence, within)                                                                  \
-    for (struct epoch *epoch = presence_epoch_at(presence, (within).start_ns);                               \
-         (epoch) < (presence)->epochs.items + (presence)->epochs.count &&                                    \
-         (epoch)->span.start_ns < (within).end_ns;                                                           \
-         (epoch)++)
+#define each_epoch(item, presence, within)                                                                   \
+    for (struct epoch * (item) = presence_epoch_at(presence, (within).start_ns);                             \
+         (item) < (presence)->epochs.items + (presence)->epochs.count &&                                     \
+         (item)->span.start_ns < (within).end_ns;                                                            \
+         (item)++)

@@ -79,6 +79,9 @@ static struct report_process describe(const struct report *report, const struct 
         .memory_bytes = usage->has_memory ? usage->memory_bytes : NAN,
         .peak_memory_bytes = NAN,
         .energy_j = NAN,
+        .energy_low_j = NAN,
+        .energy_high_j = NAN,
+        .held_idle_energy_j = NAN,
     };
 }
 
@@ -203,6 +206,7 @@ static void join_group(const struct report *report, struct report_group *group,
     add_known(&group->share_low_pct, row->share_low_pct / gpus);
     add_known(&group->share_high_pct, row->share_high_pct / gpus);
     add_known(&group->memory_bytes, row->memory_bytes);
+    add_known(&group->energy_j, row->energy_j);
     add_known(&group->cpu_pct, new_process ? row->cpu_pct : NAN);
     if (group->share_high_pct > 100)
         group->share_high_pct = 100;
@@ -230,7 +234,7 @@ bool processes_group(struct report *report, enum grouping grouping)
         grouped = id != NONE && keys_intern(&seen, (struct key){{row->process_id}}) != NONE &&
                   ((size_t)id < report->groups.count ||
                    array_push(&report->groups,
-                              (struct report_group){name, NULL, 0, NAN, NAN, NAN, NAN, NAN, NAN, NAN}));
+                              (struct report_group){name, NULL, 0, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN}));
         if (grouped)
             join_group(report, &report->groups.items[id], row, seen.count > known);
     }

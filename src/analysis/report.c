@@ -1,5 +1,6 @@
 #include "analysis/report.h"
 
+#include "analysis/attribution.h"
 #include "analysis/baseline.h"
 #include "analysis/notes.h"
 #include "analysis/processes.h"
@@ -23,15 +24,15 @@ const char *report_text(struct report *report, const char *format, ...)
 
 static bool hear_event(void *context, const struct event *event, int64_t worked_ns)
 {
-    struct activities *activities = context;
-    return catalog_is_relayed(activities->catalog, event) ||
-           activities_add_event(activities, event, worked_ns);
+    struct report *report = context;
+    bool listed = !catalog_is_relayed(report->catalog, event);
+    return attribution_hear(report->attribution, event, worked_ns, listed) &&
+           (!listed || activities_add_event(&report->activities, event, worked_ns));
 }
 
-static bool ignore_event(void *context, const struct event *event, int64_t worked_ns)
+static bool hear_unlisted(void *context, const struct event *event, int64_t worked_ns)
 {
-    (void)context, (void)event, (void)worked_ns;
-    return true;
+    return attribution_hear(((struct report *)context)->attribution, event, worked_ns, false);
 }
 
 static const char *throttle_reasons(struct report *report, const struct gpu_telemetry *telemetry)
@@ -161,21 +162,27 @@ static int build(struct timeline *timeline, struct span window, bool with_activi
     const struct catalog *catalog = timeline->catalog;
     *report = (struct report){.catalog = catalog, .activities.catalog = catalog};
     describe_run(report, window);
+    report->attribution = attribution_create(catalog, window);
+    if (!report->attribution)
+        return fail_memory(error);
     if (telemetry_read(timeline, window, &report->telemetry, error) ||
         ledger_build(timeline, &report->telemetry,
-                     (struct work_listener){with_activities ? hear_event : ignore_event, &report->activities},
+                     (struct work_listener){with_activities ? hear_event : hear_unlisted, report},
                      &report->ledger, error) ||
         processes_list(timeline, report, error))
         return error->code;
     bool enough_memory = true;
     for (size_t i = 0; catalog->run.detail_end_ns && i < catalog->totals.count; i++)
         enough_memory &= activities_add_total(&report->activities, &catalog->totals.items[i]);
-    activities_finish(&report->activities);
-    report->summary.events = report->activities.event_count;
+
     for (size_t id = 0; id < catalog->gpus.count && enough_memory; id++)
         enough_memory = add_gpu(report, id);
     if (!enough_memory)
         return fail_memory(error);
+    if (attribution_finish(report->attribution, timeline, report, error))
+        return error->code;
+    activities_finish(&report->activities);
+    report->summary.events = report->activities.event_count;
     choose_counted(report);
     sum_counted(report);
     return notes_list(report) ? 0 : fail_memory(error);
@@ -212,5 +219,6 @@ void report_free(struct report *report)
     activities_free(&report->activities);
     telemetry_free(&report->telemetry);
     ledger_free(&report->ledger);
+    attribution_free(report->attribution);
     names_free(&report->pool);
 }

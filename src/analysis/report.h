@@ -28,14 +28,16 @@ struct report_process {
     bool of_job, foreign, running;
     double gpu_time_s, held_time_s, waited_time_s, share_pct, share_low_pct, share_high_pct;
     const char *method, *share_range;
-    double cpu_pct, memory_bytes, peak_memory_bytes, energy_j;
+    double cpu_pct, memory_bytes, peak_memory_bytes;
+    double energy_j, energy_low_j, energy_high_j;
+    double held_idle_energy_j; /* its part of what the card drew while held and idle */
 };
 
 /* Its shares are of all the report's GPUs together. */
 struct report_group {
     const char *name, *method;
     double processes, gpu_time_s, held_time_s, share_pct, share_low_pct, share_high_pct, memory_bytes,
-        cpu_pct;
+        cpu_pct, energy_j;
 };
 
 struct report_note {
@@ -70,6 +72,7 @@ struct report {
     struct activities activities;
     struct telemetry telemetry;
     struct ledger ledger;
+    struct attribution *attribution;
     struct names pool;
 };
 

@@ -12,13 +12,13 @@ static const double least_fit = 0.8, outliers = 0.02;
 
 bool residency_add(struct residency *residency, const struct event *record)
 {
-    struct span *last = residency->spans.count ? &residency->spans.items[residency->spans.count - 1] : NULL;
-    bool resident = last && last->end_ns == MAX_TIME_NS, first = !residency->recorded;
+    bool resident = residency->spans.count && array_last(&residency->spans)->end_ns == MAX_TIME_NS,
+         first = !residency->recorded;
     residency->recorded = true;
     if (record->kind == EVENT_SWITCH_IN)
         return resident || array_push(&residency->spans, (struct span){record->start_ns, MAX_TIME_NS});
     if (resident)
-        last->end_ns = record->start_ns;
+        array_last(&residency->spans)->end_ns = record->start_ns;
     return !first || array_push(&residency->spans, (struct span){0, record->start_ns});
 }
 
@@ -77,9 +77,9 @@ bool residency_align(struct residency *residency, const int64_t *anchors_ns, siz
         return true;
     double least_in_ns = quantile(ins, edges, 1 - outliers), most_out_ns = quantile(outs, edges, outliers);
     residency->lateness_ns = (int64_t)fmin(fmax(most_out_ns - least_in_ns, 0), MAX_LATENESS_NS);
-    residency->offset_ns = (int64_t)fmax(
-        fmin((double)(shift_ns - residency->lateness_ns / 2), most_out_ns - (double)residency->lateness_ns),
-        least_in_ns);
+    residency->offset_ns = (int64_t)fmax(fmin((double)shift_ns - (double)residency->lateness_ns / 2,
+                                              most_out_ns - (double)residency->lateness_ns),
+                                         least_in_ns);
     return true;
 }
 

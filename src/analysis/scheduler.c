@@ -13,11 +13,13 @@ enum { MAX_OBSERVATIONS = 4096, MIN_AGREEING = 8, MAX_TURNS_PER_GAP = 1000 };
 
 bool segments_add(segment_array *segments, struct span span, int32_t owner)
 {
-    struct segment *last = segments->count ? &segments->items[segments->count - 1] : NULL;
-    span.start_ns = last ? MAX(span.start_ns, last->span.end_ns) : span.start_ns;
+    if (!segments->count)
+        return span.end_ns <= span.start_ns || array_push(segments, (struct segment){span, owner});
+    struct segment *last = array_last(segments);
+    span.start_ns = MAX(span.start_ns, last->span.end_ns);
     if (span.end_ns <= span.start_ns)
         return true;
-    if (!last || last->owner != owner || last->span.end_ns != span.start_ns)
+    if (last->owner != owner || last->span.end_ns != span.start_ns)
         return array_push(segments, (struct segment){span, owner});
     last->span.end_ns = span.end_ns;
     return true;

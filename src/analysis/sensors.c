@@ -21,7 +21,7 @@ static const struct sample *next_of(struct series_of series, const struct sample
 }
 
 #define each_sample(item, series)                                                                            \
-    for (const struct sample *item = next_of(series, NULL); (item); (item) = next_of(series, item))
+    for (const struct sample *(item) = next_of(series, NULL); (item); (item) = next_of(series, item))
 
 double sensor_cadence_s(struct series_of series)
 {

@@ -28,6 +28,6 @@ gputally_region_result api_region_result(struct span span);
 void api_region_add(gputally_region_result *result, struct meter *meter);
 
 /* Makes results of what a window holds. */
-int results_from_window(struct window *window, gputally_results **results);
+int results_from_window(struct window *window, gputally_results **made);
 /* Tells the background monitor, if there is one, of a region that has ended. Times are monotonic. */
 void monitor_add_region(const char *name, struct span span);

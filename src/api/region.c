@@ -159,22 +159,10 @@ static bool needs_counter(void)
     return coarse;
 }
 
-int gputally_region_begin(const char *name, const gputally_region_options *given, gputally_region **begun)
+static void open_region(struct gputally_region *region)
 {
-    API_REQUIRE(name && begun, "name or region is NULL");
-    gputally_region_options options;
-    *begun = NULL;
-    if (api_read_options(&options, sizeof options, given) || check_owner() || use_recorder(options.gpus))
-        return api_error()->code;
-    struct gputally_region *region = calloc(1, sizeof *region + gpu_count * sizeof(struct meter));
-    if (!region || !(region->name = strdup(name)) ||
-        (options.gpus && !(region->gpus = strdup(options.gpus)))) {
-        release(region);
-        return fail_memory(api_error());
-    }
-    region->options = options;
-    if (options.synchronize)
-        options.synchronize(options.context);
+    if (region->options.synchronize)
+        region->options.synchronize(region->options.context);
     if (needs_counter())
         recorder_refresh(recorder, POLL_ALL);
     pthread_mutex_lock(&lock);
@@ -182,8 +170,25 @@ int gputally_region_begin(const char *name, const gputally_region_options *given
     for (size_t gpu = 0; gpu < gpu_count; gpu++)
         prime(&region->meters[gpu], &recents[gpu], region->span);
     region->next = regions;
-    *begun = regions = region;
+    regions = region;
     pthread_mutex_unlock(&lock);
+}
+
+int gputally_region_begin(const char *name, const gputally_region_options *options, gputally_region **region)
+{
+    API_REQUIRE(name && region, "name or region is NULL");
+    gputally_region_options whole;
+    *region = NULL;
+    if (api_read_options(&whole, sizeof whole, options) || check_owner() || use_recorder(whole.gpus))
+        return api_error()->code;
+    struct gputally_region *begun = calloc(1, sizeof *begun + gpu_count * sizeof(struct meter));
+    if (!begun || !(begun->name = strdup(name)) || (whole.gpus && !(begun->gpus = strdup(whole.gpus)))) {
+        release(begun);
+        return fail_memory(api_error());
+    }
+    begun->options = whole;
+    open_region(begun);
+    *region = begun;
     return 0;
 }
 

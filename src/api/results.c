@@ -95,13 +95,13 @@ int results_from_window(struct window *window, gputally_results **made)
     return hand_over(results, copied ? 0 : fail_memory(api_error()), made);
 }
 
-int gputally_results_load(const char *path, gputally_results **loaded)
+int gputally_results_load(const char *path, gputally_results **results)
 {
-    API_REQUIRE(path && loaded, "path or results is NULL");
-    gputally_results *results = calloc(1, sizeof *results);
-    return hand_over(results,
-                     results ? reader_open(path, &results->timeline, api_error()) : fail_memory(api_error()),
-                     loaded);
+    API_REQUIRE(path && results, "path or results is NULL");
+    gputally_results *loaded = calloc(1, sizeof *loaded);
+    return hand_over(loaded,
+                     loaded ? reader_open(path, &loaded->timeline, api_error()) : fail_memory(api_error()),
+                     results);
 }
 
 int gputally_results_save(gputally_results *results, const char *path, int overwrite)
@@ -240,29 +240,28 @@ int gputally_results_series(gputally_results *results, int gpu, const char *metr
     return api_write_result(series, &ours, sizeof ours);
 }
 
-int gputally_results_plot(gputally_results *results, FILE *out, const gputally_plot_options *given)
+int gputally_results_plot(gputally_results *results, FILE *out, const gputally_plot_options *options)
 {
     API_REQUIRE(results && out, "results or out is NULL");
-    gputally_plot_options options;
+    gputally_plot_options whole;
     struct chart_options chart;
     struct plot_style style;
     struct terminal terminal = terminal_of(out);
-    if (api_read_plot_options(given, &options, &chart, &style) ||
+    if (api_read_plot_options(options, &whole, &chart, &style) ||
         plot_timeline(results->timeline, &chart, &terminal, &style, api_error()))
         return api_error()->code;
     return fflush(out) == 0 ? 0 : fail(api_error(), ERROR_IO, "cannot write the plot to its stream");
 }
 
-int gputally_results_figure(gputally_results *results, const char *path, const gputally_plot_options *given)
+int gputally_results_figure(gputally_results *results, const char *path, const gputally_plot_options *options)
 {
     API_REQUIRE(results && path, "results or path is NULL");
-    gputally_plot_options options;
+    gputally_plot_options whole;
     struct chart_options chart;
     struct plot_style style;
-    if (api_read_plot_options(given, &options, &chart, &style))
+    if (api_read_plot_options(options, &whole, &chart, &style))
         return ERROR_ARGUMENT;
-    return figure_write(
-        results->timeline, &chart, path,
-        &(struct figure_options){options.width, options.height, options.overwrite, options.separate},
-        api_error());
+    return figure_write(results->timeline, &chart, path,
+                        &(struct figure_options){whole.width, whole.height, whole.overwrite, whole.separate},
+                        api_error());
 }

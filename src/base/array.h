@@ -15,7 +15,7 @@
     }
 
 #define array_each(item, array)                                                                              \
-    for (__typeof__(*(array)->items) *item = (array)->items;                                                 \
+    for (__typeof__(*(array)->items) *(item) = (array)->items;                                               \
          (array)->count && (item) < (array)->items + (array)->count; (item)++)
 
 #define ARRAY_ITEM_SIZE(array) sizeof(__typeof__(*(array)->items))
@@ -35,6 +35,8 @@
 #define array_extend(array, wanted)                                                                          \
     ((wanted) <= (array)->count || array_append(array, NULL, (wanted) - (array)->count))
 
+/* The array must not be empty. */
+#define array_last(array) (&(array)->items[(array)->count - 1])
 #define array_copy(target, source)                                                                           \
     ((target)->count = 0, array_append(target, (source)->items, (source)->count))
 

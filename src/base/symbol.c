@@ -57,10 +57,9 @@ static void demangle_on_deep_stack(struct demangling *work)
 
 char *symbol_demangle(const char *name)
 {
-    struct demangling work = {.mangled = text_starts_with(name, "__nv_static_") ? strstr(name, "__Z") : name};
-    if (work.mangled && work.mangled != name)
-        work.mangled++;
-    if (work.mangled && text_starts_with(work.mangled, "_Z")) {
+    const char *inner = text_starts_with(name, "__nv_static_") ? strstr(name, "__Z") : NULL;
+    struct demangling work = {.mangled = inner ? inner + 1 : name};
+    if (text_starts_with(work.mangled, "_Z")) {
         size_t length = strlen(work.mangled);
         if (length <= SHALLOW_BYTES)
             demangle(&work);

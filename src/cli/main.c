@@ -9,9 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {&run_command,   &report_command, &monitor_command,
-                                                 &plot_command,  &nvprof_command, &import_command,
-                                                 &doctor_command};
 static const struct command *running;
 
 void cli_warn(const char *text)
@@ -46,16 +43,17 @@ static int print_help(void)
 {
     puts("Usage: gputally COMMAND [OPTIONS]\n\nWhat the GPU did, for whom, and at what cost in time and "
          "energy.\n\nCommands:");
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    for (size_t i = 0; commands[i]; i++)
+        if (commands[i]->name)
+            printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
     puts("\n`gputally COMMAND --help` tells more.\n\nExample:\n  gputally run -- python train.py");
     return EXIT_SUCCESS;
 }
 
 static const struct command *find_command(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (strcmp(commands[i]->name, name) == 0)
+    for (size_t i = 0; commands[i]; i++)
+        if (commands[i]->name && strcmp(commands[i]->name, name) == 0)
             return commands[i];
     return NULL;
 }
@@ -66,6 +64,8 @@ static int dispatch(int argc, char **argv)
         running = &nvprof_command;
         return running->run(argc - 1, argv + 1);
     }
+    if (argc < 2 && status_print)
+        return status_print();
     bool wants_help = argc < 2 || strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 ||
                       strcmp(argv[1], "-h") == 0;
     if (wants_help && argc <= 2)

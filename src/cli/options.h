@@ -27,7 +27,7 @@ struct option_spec {
     const char *value_name, *help;
 };
 
-enum { MAX_OPTION_TABLES = 4 };
+enum { MAX_OPTION_TABLES = 6 };
 
 struct command {
     const char *name, *summary, *arguments, *example;

@@ -8,7 +8,7 @@
 struct load;
 
 /* Opens a context on the card with this UUID. */
-int load_open(const char *uuid, struct load **load, struct error *error);
+int load_open(const char *uuid, struct load **opened, struct error *error);
 /* Keeps the card busy until a moment of the monotonic clock. */
 int load_run(struct load *load, int64_t until_ns, struct error *error);
 void load_close(struct load *load);

@@ -37,7 +37,7 @@ static const char *const gpu_columns[] = {"gpu", "name", "uuid", NULL};
 static int read_gpu_row(struct importer *importer, const struct sheet *sheet, struct error *error)
 {
     enum { GPU, NAME, UUID };
-    int16_t gpu;
+    int16_t gpu = 0;
     if (read_gpu(importer, sheet, GPU, &gpu, error))
         return error->code;
     importer->catalog.gpus.items[gpu].name = catalog_text(&importer->catalog, sheet_text(sheet, NAME));

@@ -17,7 +17,8 @@ static void send_kernel(const struct pti_kernel *kernel)
 {
     struct ring_activity activity = {GPU_WORK(kernel), .kind = RING_KERNEL, .registers = kernel->registers,
                                      .shared_bytes =
-                                         (uint32_t)kernel->static_shared + (uint32_t)kernel->dynamic_shared};
+                                         (uint32_t)kernel->static_shared + (uint32_t)kernel->dynamic_shared,
+                                     .dynamic_shared_bytes = (uint32_t)kernel->dynamic_shared};
     for (int axis = 0; axis < 3; axis++) {
         activity.grid[axis] = (uint32_t)kernel->grid[axis];
         activity.block[axis] = (uint16_t)kernel->block[axis];

@@ -11,7 +11,8 @@
 bool catalog_init(struct catalog *catalog)
 {
     *catalog = (struct catalog){
-        .run = {.exit_code = NONE, .own_cpu_s = NAN, .guest_cpu_s = NAN, .own_memory_bytes = NAN}};
+        .run = {
+            .rank = NONE, .exit_code = NONE, .own_cpu_s = NAN, .guest_cpu_s = NAN, .own_memory_bytes = NAN}};
     bool ready = names_intern(&catalog->names, "") == 0;
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         ready = ready && names_intern(&catalog->metrics, metric_table[metric].name) == metric;

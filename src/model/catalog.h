@@ -11,6 +11,8 @@ struct run {
     const char *source; /* "run", "monitor" or "import" */
     const char *title;  /* the command, or what was imported */
     const char *host, *driver, *cupti, *writer;
+    const char *job; /* the scheduler's or the launcher's id */
+    int32_t rank;    /* in a parallel job; otherwise NONE */
     int64_t start_ns, end_ns;
     int64_t
         detail_end_ns; /* if not 0: events and samples stop here, and only totals and the overview go on */
@@ -42,7 +44,8 @@ struct process {
     int64_t start_ticks; /* with the host and the PID, this names one process for good; 0 if unknown */
     int32_t origin;
     int32_t traced;
-    int64_t trace_end_ns; /* if not 0: the trace reaches only this far */
+    int64_t trace_end_ns;                             /* if not 0: the trace reaches only this far */
+    int64_t calibration_start_ns, calibration_end_ns; /* between these, pauses were put among its launches */
 };
 
 /* A span in which a process had a context on a GPU. */
@@ -131,6 +134,13 @@ bool catalog_has_mark(const struct catalog *catalog, const char *kind);
 static inline bool catalog_is_relayed(const struct catalog *catalog, const struct event *event)
 {
     return event_is_gpu_work(event) && !catalog->processes.items[event->process].traced;
+}
+
+/* Whether an event began while calibration disturbed its process. */
+static inline bool catalog_is_calibrating(const struct catalog *catalog, const struct event *event)
+{
+    const struct process *process = &catalog->processes.items[event->process];
+    return event->start_ns >= process->calibration_start_ns && event->start_ns < process->calibration_end_ns;
 }
 
 static inline const char *catalog_name(const struct catalog *catalog, int32_t name)

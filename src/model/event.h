@@ -34,7 +34,8 @@ struct event {
     int64_t start_ns, end_ns;
     uint64_t bytes;
     int32_t name, process;
-    uint32_t context, stream, thread, correlation, graph, shared_bytes;
+    uint32_t context, stream, thread, correlation, graph;
+    uint32_t shared_bytes, dynamic_shared_bytes; /* the first includes the second */
     uint32_t grid[3];
     uint16_t block[3], registers;
     int16_t gpu; /* NONE on the host */

@@ -63,6 +63,9 @@ struct metric_info {
 
 extern const struct metric_info metric_table[METRIC_COUNT];
 
+/* The driver gives one sample of process utilisation for each period this long. */
+#define PROCESS_SAMPLE_PERIOD_NS INT64_C(200000000)
+
 typedef uint64_t metric_set;
 #define METRIC_BIT(metric) ((metric_set)1 << (metric))
 

@@ -10,7 +10,7 @@ static const struct field run_fields[] = {
     FIELD(run, cupti, TEXT), FIELD(run, writer, TEXT), FIELD(run, start_ns, TIME), FIELD(run, end_ns, TIME),
     FIELD(run, detail_end_ns, TIME), FIELD(run, finished, INT32), FIELD(run, exit_code, INT32),
     FIELD(run, exit_signal, INT32), FIELD(run, own_cpu_s, REAL), FIELD(run, guest_cpu_s, REAL),
-    FIELD(run, own_memory_bytes, REAL),
+    FIELD(run, own_memory_bytes, REAL), FIELD(run, job, TEXT), FIELD(run, rank, INT32),
 };
 static const struct field gpu_fields[] = {
     {"gpu_index", FIELD_INT32, offsetof(struct gpu, index)}, FIELD(gpu, name, TEXT), FIELD(gpu, uuid, TEXT),
@@ -21,7 +21,8 @@ static const struct field process_fields[] = {
     FIELD(process, pid, INT64), FIELD(process, start_ticks, INT64), FIELD(process, name, TEXT),
     FIELD(process, command, TEXT), FIELD(process, user, TEXT), FIELD(process, container, TEXT),
     FIELD(process, job, TEXT), FIELD(process, origin, INT32), FIELD(process, traced, INT32),
-    FIELD(process, trace_end_ns, TIME), 
+    FIELD(process, trace_end_ns, TIME),
+    FIELD(process, calibration_start_ns, TIME), FIELD(process, calibration_end_ns, TIME), 
 };
 static const struct field hold_fields[] = {
     FIELD(hold, process, PROCESS), FIELD(hold, gpu, GPU), FIELD(hold, start_ns, TIME), FIELD(hold, end_ns, TIME),

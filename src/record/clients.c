@@ -69,7 +69,9 @@ static void update_hold(struct client_watch *watch, const struct open_hold *open
 {
     struct hold *hold = &watch->feed->catalog.holds.items[open->hold];
     double memory_bytes = client ? client->memory_bytes : NAN;
-    if (memory_bytes != hold->memory_bytes && !(isnan(memory_bytes) && isnan(hold->memory_bytes)))
+    /* A live window lets old samples go, so an unchanged figure is repeated now and then. */
+    if (now_ns == watch->inspected_ns ||
+        (memory_bytes != hold->memory_bytes && !(isnan(memory_bytes) && isnan(hold->memory_bytes))))
         add_sample(watch, open->process, METRIC_PROCESS_MEMORY, now_ns, memory_bytes);
     hold->memory_bytes = memory_bytes;
     hold->end_ns = now_ns;
@@ -121,6 +123,7 @@ enum reading_state clients_sample(struct client_watch *watch, const struct backe
     gate_unlock(&feed->gate);
     enum reading_state state = backend->sample_clients(watch->device, since_wall_ns, &watch->sampled);
     int64_t now_ns = feed_now(feed);
+    watch->sampled_pct = 0;
     array_each (sample, &watch->sampled) {
         gate_lock(&feed->gate);
         int64_t time_ns = feed_from_wall(feed, sample->wall_ns, now_ns);
@@ -133,12 +136,18 @@ enum reading_state clients_sample(struct client_watch *watch, const struct backe
         if (process == NONE)
             continue;
         watch->sampled_until_ns = MAX(watch->sampled_until_ns, time_ns);
+        watch->sampled_pct += sample->util_pct;
         gate_lock(&feed->gate);
         add_sample(watch, process, METRIC_PROCESS_UTIL, time_ns, sample->util_pct);
         add_sample(watch, process, METRIC_PROCESS_MEMORY_UTIL, time_ns, sample->memory_util_pct);
         gate_unlock(&feed->gate);
     }
     return state;
+}
+
+double clients_sampled_util_pct(const struct client_watch *watch, int64_t covered_ns)
+{
+    return fmin(watch->sampled_pct * PROCESS_SAMPLE_PERIOD_NS / (double)covered_ns, 100);
 }
 
 void clients_free(struct client_watch *watch)

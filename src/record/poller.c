@@ -8,7 +8,7 @@
 #define STALE_NS (2 * SECOND)
 #define BUFFER_SILENCE_NS (300 * MILLISECOND)
 /* Some power from before the start gives the first moments a value. */
-#define LOOK_BACK_NS (200 * MILLISECOND)
+#define LEAD_IN_NS (200 * MILLISECOND)
 /* A card suspends only after a while without queries. */
 #define DOZE_AFTER_NS (5 * SECOND)
 #define DOZE_NS (30 * SECOND)
@@ -128,6 +128,7 @@ static void read_metric(struct poller *poller, enum metric metric, int64_t now_n
     if (judge(poller, reading.state)) {
         note_absent(poller, metric, reading.state);
     } else if (good) {
+
         poller->good_ns[metric] = now_ns;
         add(poller, metric, info->shape == SHAPE_COUNTER ? feed_now(poller->watch.feed) : now_ns,
             reading.value);
@@ -144,7 +145,7 @@ static void drain_power(struct poller *poller)
 {
     struct feed *feed = poller->watch.feed;
     if (!poller->buffered_until_ns)
-        poller->buffered_until_ns = feed_now(feed) - LOOK_BACK_NS;
+        poller->buffered_until_ns = feed_now(feed) - poller->sampling->look_back_ns - LEAD_IN_NS;
     gate_lock(&feed->gate);
     int64_t since_wall_ns = poller->buffered_until_ns + feed_watch_wall_clock(feed);
     gate_unlock(&feed->gate);
@@ -200,6 +201,29 @@ static void read_clients(struct poller *poller, enum poll_depth depth, int64_t n
     poller->samples_absent = judge(poller, clients_sample(&poller->watch, poller->backend));
 }
 
+/* Only the buffers remember the past. The first reading of anything else stands for it; but the driver's
+ * samples of the processes, where there are any, say better how busy the card was. */
+static void look_back(struct poller *poller, int64_t now_ns)
+{
+    struct feed *feed = poller->watch.feed;
+    int64_t then_ns = now_ns - poller->sampling->look_back_ns;
+    gate_lock(&feed->gate);
+    array_each (open, &poller->watch.open)
+        feed->catalog.holds.items[open->hold].start_ns = then_ns;
+    array_each (sample, &feed->samples)
+        if (sample->gpu == poller->watch.gpu && sample->metric == METRIC_PROCESS_MEMORY)
+            sample->time_ns = then_ns;
+    gate_unlock(&feed->gate);
+    double sampled_pct = clients_sampled_util_pct(&poller->watch, poller->sampling->look_back_ns);
+    for (size_t i = poller->readings.count; i-- > 0;) {
+        struct sample first = poller->readings.items[i];
+        enum metric_shape shape = metric_table[first.metric].shape;
+        if (first.metric != METRIC_POWER && (shape == SHAPE_LEVEL || shape == SHAPE_CODE))
+            add(poller, first.metric, then_ns,
+                first.metric == METRIC_UTIL && sampled_pct > 0 ? sampled_pct : first.value);
+    }
+}
+
 static bool is_dozing(struct poller *poller, int64_t now_ns)
 {
     if (runtime_power_suspended(poller->facts.bus_id)) {
@@ -240,9 +264,11 @@ bool poller_poll(struct poller *poller, enum poll_depth depth, bool on_step)
         drain_power(poller);
     }
     if (wants(poller, METRIC_POWER) && !poller->buffer_alive)
-        read_power_directly(poller, now_ns);
+        read_power_directly(poller, now_ns - (poller->tick == 1 ? poller->sampling->look_back_ns : 0));
     if (poller->sampling->clients && !poller->lost)
         read_clients(poller, depth, now_ns);
+    if (poller->tick == 1 && poller->sampling->look_back_ns)
+        look_back(poller, now_ns);
 
     gate_lock(&feed->gate);
     (void)array_append(&feed->samples, poller->readings.items, poller->readings.count);

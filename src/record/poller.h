@@ -9,11 +9,13 @@ struct sampling {
     int64_t period_ns;         /* of the cheap metrics */
     int64_t drain_period_ns;   /* of the driver's buffers, which hold 2.4 s */
     int64_t counter_period_ns; /* of the energy counter, which is costly; 0 is the metric table's */
-    metric_set metrics;        /* all that are read */
-    metric_set named;          /* those of them whose absence deserves a mark */
-    bool clients;              /* follow the processes on the card */
-    bool client_samples;       /* and read the driver's samples of them, which is costly */
-    bool gentle;               /* let an idle laptop GPU go to sleep */
+    int64_t look_back_ns; /* the first readings stand for this long before the start, as far as the buffers
+                             reach */
+    metric_set metrics;   /* all that are read */
+    metric_set named;     /* those of them whose absence deserves a mark */
+    bool clients;         /* follow the processes on the card */
+    bool client_samples;  /* and read the driver's samples of them, which is costly */
+    bool gentle;          /* let an idle laptop GPU go to sleep */
 };
 
 /* Reads these metrics, and besides them only what energy needs. */

@@ -3,6 +3,7 @@
 #include "analysis/overview.h"
 #include "analysis/totals.h"
 #include "base/text.h"
+#include "host/launcher.h"
 #include "record/unreached.h"
 #include "store/reader.h"
 #include "trace/collector.h"
@@ -170,6 +171,10 @@ static void describe_run(struct recorder *recorder)
     feed->catalog.run.title = catalog_text(&feed->catalog, recorder->options.title);
     feed->catalog.run.host = catalog_text(&feed->catalog, host);
     feed->catalog.run.start_ns = feed_now(feed);
+    if (recorder->options.job) {
+        feed->catalog.run.job = catalog_text(&feed->catalog, launcher_job());
+        feed->catalog.run.rank = launcher_rank();
+    }
 }
 
 static int start_sources(struct recorder *recorder, struct error *error)
@@ -219,7 +224,7 @@ int recorder_begin(struct recorder *recorder, const char *path, struct error *er
             return error->code;
     }
     gate_lock(&feed->gate);
-    feed->catalog.run.start_ns = feed_now(feed);
+    feed->catalog.run.start_ns = feed_now(feed) - recorder->options.sampler.sampling.look_back_ns;
     overview_fit(&recorder->overview, recorder->options.max_bytes / 10, feed->catalog.gpus.count);
     gate_unlock(&feed->gate);
     recorder->pumping = !thread_start(&recorder->pump, "tally-pump", pump, recorder, error);

@@ -34,7 +34,7 @@ struct recorder_options recorder_defaults(const char *source);
 struct recorder_options recorder_for_monitoring(double rate_hz, const char *gpus);
 
 /* Starts the sources and waits for the first readings. */
-int recorder_open(const struct recorder_options *options, struct recorder **recorder, struct error *error);
+int recorder_open(const struct recorder_options *options, struct recorder **opened, struct error *error);
 /* Makes this moment the recording's start. `path` is an empty file, or NULL to keep none. */
 int recorder_begin(struct recorder *recorder, const char *path, struct error *error);
 /* Has the driver's buffers read now, and passes everything on before it returns. */

@@ -90,11 +90,11 @@ static bool prepare_poller(struct sampler *sampler, struct poller *poller, int i
     poller->backend = sampler->backend;
     poller->sampling = &sampler->options.sampling;
     poller->index = index;
-    poller->watch =
-        (struct client_watch){.feed = sampler->feed,
-                              .sampled_until_ns = feed_now(sampler->feed),
-                              .doubt_listed_pids = contained && !driver->translates_listed_pids,
-                              .doubt_sampled_pids = contained && !driver->translates_sampled_pids};
+    poller->watch = (struct client_watch){
+        .feed = sampler->feed,
+        .sampled_until_ns = feed_now(sampler->feed) - sampler->options.sampling.look_back_ns,
+        .doubt_listed_pids = contained && !driver->translates_listed_pids,
+        .doubt_sampled_pids = contained && !driver->translates_sampled_pids};
     enum reading_state state = sampler->backend->attach(index, &poller->watch.device, &poller->facts);
     gate_lock(&sampler->feed->gate);
     poller->watch.gpu = register_gpu(sampler, index, &poller->facts);

@@ -17,7 +17,7 @@ struct sampler_options {
 };
 
 /* Starts the driver in the background. */
-int sampler_start(struct feed *feed, const struct sampler_options *options, struct sampler **sampler,
+int sampler_start(struct feed *feed, const struct sampler_options *options, struct sampler **started,
                   struct error *error);
 /* Waits for every GPU's first reading. ERROR_BUSY means that the driver is slow, and may yet start. */
 int sampler_await(struct sampler *sampler, int64_t patience_ns, struct error *error);

@@ -14,7 +14,7 @@ struct delivery {
 };
 
 /* Losses are marked in the feed's catalog. */
-int scribe_start(struct feed *feed, const char *path, int64_t max_bytes, struct scribe **scribe,
+int scribe_start(struct feed *feed, const char *path, int64_t max_bytes, struct scribe **started,
                  struct error *error);
 /* Copies the delivery and returns at once. */
 void scribe_deliver(struct scribe *scribe, const struct delivery *delivery);

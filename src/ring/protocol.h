@@ -71,7 +71,8 @@ struct ring_activity {
     uint64_t bytes;
     int32_t name_slot; /* -1: none */
     int32_t device;    /* the process's own CUDA ordinal; -1: none */
-    uint32_t context, stream, thread, correlation, graph, shared_bytes;
+    uint32_t context, stream, thread, correlation, graph;
+    uint32_t shared_bytes, dynamic_shared_bytes; /* the first includes the second */
     uint32_t grid[3];
     uint16_t block[3], registers;
     uint8_t kind, copy_kind, source_memory, target_memory;

@@ -6,7 +6,7 @@
 struct writer;
 
 /* Opens an empty file. Nothing is written before the first commit. */
-int writer_open(const char *path, struct writer **writer, struct error *error);
+int writer_open(const char *path, struct writer **opened, struct error *error);
 void writer_close(struct writer *writer);
 
 /* Queues rows, in any order, for the next commit. False when memory runs out. */

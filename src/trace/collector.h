@@ -17,7 +17,7 @@ enum { SOCKET_NAME_BYTES = 64 };
 int collector_prepare(const struct trace_options *options, const char *command,
                       char socket_name[SOCKET_NAME_BYTES], struct error *error);
 
-int collector_start(struct feed *feed, const char *socket_name, struct collector **collector,
+int collector_start(struct feed *feed, const char *socket_name, struct collector **started,
                     struct error *error);
 /* Drains what is left, and tells the guests that still run to stop. */
 void collector_stop(struct collector *collector);

@@ -169,6 +169,7 @@ static bool take_activity(struct session *session, struct feed *feed, const stru
         .correlation = record->correlation,
         .graph = record->graph,
         .shared_bytes = record->shared_bytes,
+        .dynamic_shared_bytes = record->dynamic_shared_bytes,
         .registers = record->registers,
         .gpu = NONE,
         .kind = record->kind,

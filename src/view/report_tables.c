@@ -79,6 +79,9 @@ static const struct column process_columns[] = {
     NUMBER_COLUMN(report_process, memory_bytes, "Memory", BYTE),
     NUMBER_COLUMN(report_process, peak_memory_bytes, "Peak", BYTE),
     NUMBER_COLUMN(report_process, energy_j, "Energy", JOULE),
+    NUMBER_COLUMN(report_process, energy_low_j, "Low", JOULE),
+    NUMBER_COLUMN(report_process, energy_high_j, "High", JOULE),
+    NUMBER_COLUMN(report_process, held_idle_energy_j, "Idle, held", JOULE),
     /* For people only, and so last. */
     TEXT_COLUMN(report_process, share_range, "Range"),
     TEXT_COLUMN(report_process, label, "Command"),
@@ -96,6 +99,7 @@ static const struct column group_columns[] = {
     TEXT_COLUMN(report_group, method, "From"),
     NUMBER_COLUMN(report_group, cpu_pct, "CPU", PERCENT),
     NUMBER_COLUMN(report_group, memory_bytes, "Memory", BYTE),
+    NUMBER_COLUMN(report_group, energy_j, "Energy", JOULE),
 };
 
 #define TIMING_COLUMNS(heading) \

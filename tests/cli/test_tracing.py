@@ -73,7 +73,7 @@ class Tracing(MachineTest):
         (self.folder / "venv/bin").mkdir()
         (self.folder / "venv/bin/python").symlink_to(PROGRAM)
         del self.env["GPUTALLY_CUPTI"]
-        report = self.record(["venv/bin/python", *"device 0 launch k 1 1 sync".split()])
+        report = self.record(["venv/bin/python", *program("device 0 launch k 1 1 sync")[1:]])
         self.assertEqual((calls(report), report["cupti"]), ({"k": 1}, str(wheel.resolve() / "libcupti.so.13")))
 
     def test_without_cupti_it_measures_and_says_how_to_get_one(self):

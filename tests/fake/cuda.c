@@ -151,7 +151,7 @@ int cuProfilerStop(void)
 int cuMemAlloc_v2(uint64_t *pointer, size_t bytes)
 {
     int64_t start_ns = world_now();
-    *pointer = contexts[current]->memory_bytes += bytes;
+    *pointer = atomic_fetch_add(&contexts[current]->memory_bytes, bytes) + bytes;
     world_sleep_until(start_ns + 100000);
     emit_call(PTI_KIND_DRIVER, CALL_DRIVER_ALLOCATE, start_ns + 1000);
     emit_call(PTI_KIND_RUNTIME, CALL_ALLOCATE, start_ns);

@@ -1,0 +1,16 @@
+#include "cli/cli.h"
+
+extern const struct command run_command, report_command, monitor_command, plot_command, import_command,
+    doctor_command;
+__attribute__((weak)) const struct command ps_command, top_command, diff_command, export_command,
+    query_command, serve_command;
+
+const struct command *const commands[] = {
+    &run_command,     &report_command,
+    &ps_command,      &top_command,
+    &monitor_command, &plot_command,
+    &nvprof_command,  &diff_command,
+    &import_command,  &export_command,
+    &query_command,   &serve_command,
+    &doctor_command,  NULL,
+};
