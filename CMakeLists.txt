@@ -3,6 +3,7 @@ project(gputally VERSION 0.1.0 LANGUAGES C)
 
 option(GPUTALLY_TESTS "Build the tests and the fake driver" OFF)
 option(GPUTALLY_WERROR "Treat warnings as errors" OFF)
+option(GPUTALLY_FUZZ "With the tests and clang, build libFuzzer programs" OFF)
 set(GPUTALLY_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -22,6 +23,13 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmiss
 if(GPUTALLY_SANITIZE)
   add_compile_options(-fsanitize=${GPUTALLY_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${GPUTALLY_SANITIZE})
+endif()
+if(GPUTALLY_FUZZ)
+  if(NOT CMAKE_C_COMPILER_ID MATCHES Clang OR NOT GPUTALLY_TESTS)
+    message(FATAL_ERROR "GPUTALLY_FUZZ needs CC=clang and GPUTALLY_TESTS")
+  endif()
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_link_options(-fsanitize=fuzzer-no-link)
 endif()
 include_directories(src include)
 
