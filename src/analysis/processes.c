@@ -1,5 +1,6 @@
 #include "analysis/processes.h"
 
+#include "base/clock.h"
 #include "model/metric.h"
 
 #include <math.h>
@@ -45,6 +46,15 @@ static bool add_samples(void *context, struct batch batch)
     return true;
 }
 
+/* The kernel counts CPU time in hundredths of a second, so two readings close together say nothing. */
+static double cpu_pct(const struct usage *usage)
+{
+    int64_t between_ns = usage->last_cpu.time_ns - usage->first_cpu.time_ns;
+    return between_ns < SECOND / 4
+               ? NAN
+               : 100 * (usage->last_cpu.value - usage->first_cpu.value) / to_seconds(between_ns);
+}
+
 static struct report_process describe(const struct report *report, const struct account *account,
                                       const struct usage *usage)
 {
@@ -74,8 +84,7 @@ static struct report_process describe(const struct report *report, const struct 
         .share_low_pct = fmin(account->low_s, time_s) * percent,
         .share_high_pct = fmin(fmax(account->high_s, time_s), whole_s) * percent,
         .method = traced ? "traced" : "sampled",
-        .cpu_pct = 100 * (usage->last_cpu.value - usage->first_cpu.value) /
-                   to_seconds(usage->last_cpu.time_ns - usage->first_cpu.time_ns),
+        .cpu_pct = cpu_pct(usage),
         .memory_bytes = usage->has_memory ? usage->memory_bytes : NAN,
         .peak_memory_bytes = NAN,
         .energy_j = NAN,

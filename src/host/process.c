@@ -1,11 +1,14 @@
 #include "host/process.h"
 
+#include "base/clock.h"
 #include "base/parse.h"
 #include "base/path.h"
 #include "base/text.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <pwd.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -54,6 +57,30 @@ bool process_is_running(pid_t pid, int64_t start_ticks)
 {
     struct process_status status;
     return process_read_status(pid, &status) && !status.exited && status.start_ticks == start_ticks;
+}
+
+double process_age_s(const struct process_status *status)
+{
+    return to_seconds(clock_read_ns(CLOCK_BOOTTIME)) -
+           (double)status->start_ticks / (double)sysconf(_SC_CLK_TCK);
+}
+
+int process_signal(pid_t pid, int64_t start_ticks, int signal_number)
+{
+    /* These have one number on every architecture that has a GPU, and old headers lack them. */
+    enum { CALL_PIDFD_SEND_SIGNAL = 424, CALL_PIDFD_OPEN = 434 };
+    if (pid <= 0)
+        return ESRCH;
+    /* The descriptor keeps to one process between the check and the signal. Linux before 5.3 has none. */
+    int handle = (int)syscall(CALL_PIDFD_OPEN, pid, 0), result = 0;
+    if (!process_is_running(pid, start_ticks))
+        result = ESRCH;
+    else if (handle >= 0 ? syscall(CALL_PIDFD_SEND_SIGNAL, handle, signal_number, NULL, 0)
+                         : kill(pid, signal_number))
+        result = errno;
+    if (handle >= 0)
+        close(handle);
+    return result;
 }
 
 static void read_command(pid_t pid, struct process_facts *facts)

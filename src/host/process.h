@@ -22,6 +22,10 @@ struct process_facts {
 /* False if there is no such process. */
 bool process_read_status(pid_t pid, struct process_status *status);
 bool process_is_running(pid_t pid, int64_t start_ticks);
+double process_age_s(const struct process_status *status);
+/* Signals the process that started at `start_ticks`, and never a later one with its PID. Returns 0 or an
+ * errno, which is ESRCH if that process has ended. */
+int process_signal(pid_t pid, int64_t start_ticks, int signal_number);
 void process_read_facts(pid_t pid, struct process_facts *facts);
 /* Picks the container and the Slurm job out of the text of /proc/PID/cgroup. */
 void process_parse_cgroup(const char *text, struct process_facts *facts);

@@ -1,0 +1,95 @@
+#include "cli/watch.h"
+
+#include "cli/cli.h"
+#include "host/process.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The settled part lags the present by up to three seconds, and must not lose its start meanwhile. */
+#define SPARE_NS (8 * SECOND)
+#define RETRY_NS (50 * MILLISECOND)
+
+static const char *gpus;
+static bool all_users;
+
+const struct option_spec watch_options[] = {
+    {"gpu", 0, OPTION_LIST, &gpus, "LIST", "Only these GPUs, by index or UUID"},
+    {"all-users", 0, OPTION_FLAG, &all_users, NULL,
+     "Read the traces of other users' runs too, which they could forge (root only)"},
+    {0},
+};
+
+int watch_choose(struct live_options *options, struct error *error)
+{
+    options->gpus = gpus;
+    options->all_users = all_users;
+    return all_users && geteuid() != 0
+               ? fail(error, ERROR_ARGUMENT,
+                      "only root may use --all-users; without it, other users' processes are sampled")
+               : 0;
+}
+
+/* A window too short for two readings gets the mean since the process started, as in ps(1). And a look
+ * back must not have a process hold the card before it began. */
+static void add_lifetimes(struct report *report)
+{
+    array_each (row, &report->processes) {
+        struct process_status status;
+        if (row->foreign || !process_read_status((pid_t)row->pid, &status) ||
+            status.start_ticks != report->catalog->processes.items[row->process_id].start_ticks)
+            continue;
+        double age_s = process_age_s(&status);
+        if (isnan(row->cpu_pct) && age_s > 0)
+            row->cpu_pct = 100 * status.cpu_s / age_s;
+        if (row->held_time_s > age_s && age_s > 0)
+            row->held_time_s = fmax(age_s, row->gpu_time_s);
+    }
+}
+
+/* Nothing is being written, so nothing is unfinished. */
+static void drop_unfinished_note(struct report *report)
+{
+    size_t kept = 0;
+    array_each (note, &report->notes)
+        if (strcmp(note->kind, "unfinished") != 0)
+            report->notes.items[kept++] = *note;
+    report->notes.count = kept;
+}
+
+int glance_take(int64_t window_ns, struct glance *glance, struct error *error)
+{
+    struct live_options options = {.samples_ns = window_ns + SPARE_NS,
+                                   .events_ns = window_ns + SPARE_NS,
+                                   .look_back_ns = window_ns ? 0 : MAX_LOOK_BACK_NS};
+    *glance = (struct glance){0};
+    if (watch_choose(&options, error) || live_open(&options, &glance->live, error))
+        return error->code;
+    cli_defer_interrupts();
+    struct timeline *timeline;
+    struct span settled;
+    int64_t next_ns = monotonic_ns() + window_ns, least_ns = window_ns ? window_ns : PROCESS_SAMPLE_PERIOD_NS;
+    bool interrupted;
+    do {
+        interrupted = !cli_sleep_until(next_ns);
+        if (live_look(glance->live, &timeline, &settled, error))
+            return error->code;
+        next_ns = monotonic_ns() + MAX(least_ns - span_length(settled), RETRY_NS);
+    } while (!interrupted && span_length(settled) < least_ns);
+    if (span_length(settled) <= 0)
+        return fail(error, ERROR_STATE, "interrupted before anything was measured");
+    if (window_ns)
+        settled.end_ns = MIN(settled.end_ns, settled.start_ns + window_ns);
+    if (report_build_window(timeline, settled, &glance->report, error))
+        return error->code;
+    add_lifetimes(&glance->report);
+    drop_unfinished_note(&glance->report);
+    return 0;
+}
+
+void glance_free(struct glance *glance)
+{
+    report_free(&glance->report);
+    live_close(glance->live);
+}

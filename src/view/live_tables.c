@@ -1,0 +1,155 @@
+#include "view/live_tables.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+enum { MAX_COLUMNS = 64, LAST_COLUMN_WIDTH = 20, GUTTER = 2, STATUS_PROCESSES = 16 };
+
+/* Columns are given up from the highest rank down, and those of rank 0 never. A list ends with no key. */
+struct choice {
+    const char *key;
+    int rank;
+};
+
+static const struct choice process_choices[] = {{"gpu", 0},          {"pid", 0},
+                                                {"user", 0},         {"job", 3},
+                                                {"container", 4},    {"type", 9},
+                                                {"share_pct", 0},    {"share_range", 0},
+                                                {"method", 0},       {"gpu_time_s", 5},
+                                                {"held_time_s", 5},  {"power_w", 2},
+                                                {"energy_j", 7},     {"cpu_pct", 6},
+                                                {"memory_bytes", 1}, {"peak_memory_bytes", 8},
+                                                {"label", 0},        {0}};
+static const struct choice group_choices[] = {{"processes", 0},
+                                              {"share_pct", 0},
+                                              {"share_low_pct", 0},
+                                              {"share_high_pct", 0},
+                                              {"method", 0},
+                                              {"gpu_time_s", 3},
+                                              {"held_time_s", 3},
+                                              {"power_w", 2},
+                                              {"energy_j", 5},
+                                              {"cpu_pct", 4},
+                                              {"memory_bytes", 1},
+                                              {"name", 0},
+                                              {0}};
+static const struct choice status_gpu_choices[] = {{"index", 0},
+                                                   {"busy_pct", 0},
+                                                   {"mean_power_w", 0},
+                                                   {"power_limit_w", 3},
+                                                   {"temperature_c", 0},
+                                                   {"memory_used_bytes", 0},
+                                                   {"memory_total_bytes", 2},
+                                                   {"throttled", 1},
+                                                   {"name", 0},
+                                                   {0}};
+static const struct choice status_process_choices[] = {
+    {"gpu", 0},       {"pid", 0},          {"user", 0},        {"job", 3},
+    {"container", 4}, {"share_pct", 0},    {"share_range", 0}, {"method", 0},
+    {"power_w", 2},   {"memory_bytes", 1}, {"label", 0},       {0}};
+
+/* 0 for a column that says nothing and may be left out. */
+static int width_of(const struct table *table, const struct choice *choice)
+{
+    const struct column *column = table_column(table, choice->key);
+    int width = text_width(column->heading);
+    bool wanted = !choice->rank;
+    for (size_t row = 0; row < table->row_count; row++) {
+        struct phrase spare;
+        const char *text = table_cell_text(table, row, column, &spare);
+        wanted |= strcmp(text, "-") != 0;
+        width = MAX(width, text_width(text));
+    }
+    return !wanted ? 0 : choice[1].key ? width + GUTTER : MIN(width, LAST_COLUMN_WIDTH);
+}
+
+static void print_fitted(const struct table *table, const struct choice *choices,
+                         const struct terminal *terminal, bool fit)
+{
+    char keys[512];
+    for (int rank = 9, needed = INT32_MAX; rank >= 0 && needed > terminal->width; rank--) {
+        *keys = '\0';
+        needed = 0;
+        for (const struct choice *choice = choices; choice->key; choice++) {
+            int width = fit && choice->rank <= rank ? width_of(table, choice) : 0;
+            if (width || !fit)
+                text_append(keys, sizeof keys, "%s ", choice->key);
+            needed += width;
+        }
+    }
+    table_print_text(table, terminal, keys, fit ? terminal->width : 0);
+}
+
+/* Prints a copy of the rows that has a mean power after each. */
+static bool print_with_power(struct table table, double duration_s, const struct choice *choices,
+                             const struct terminal *terminal, bool fit)
+{
+    struct column columns[MAX_COLUMNS] = {{"power_w", "Power", CELL_NUMBER, UNIT_WATT, table.row_size}};
+    size_t count = MIN(table.column_count + table.text_only_count, MAX_COLUMNS - 1),
+           row_size = table.row_size + sizeof(double), energy = table_column(&table, "energy_j")->offset;
+    char *rows = calloc(table.row_count + 1, row_size);
+    if (!rows)
+        return false;
+    memcpy(columns + 1, table.columns, count * sizeof *columns);
+    for (size_t i = 0; i < table.row_count; i++) {
+        char *row =
+            memcpy(rows + i * row_size, (const char *)table.rows + i * table.row_size, table.row_size);
+        *(double *)(row + table.row_size) = *(double *)(row + energy) / duration_s;
+    }
+    print_fitted(&(struct table){columns, count + 1, rows, table.row_count, row_size}, choices, terminal,
+                 fit);
+    free(rows);
+    return true;
+}
+
+bool live_print_processes(const struct report *report, const struct terminal *terminal)
+{
+    return print_with_power(report_table(report, report->grouping ? TABLE_GROUPS : TABLE_PROCESSES),
+                            report->summary.duration_s, report->grouping ? group_choices : process_choices,
+                            terminal, terminal->interactive);
+}
+
+/* The report lists each GPU's processes from the busiest down. */
+static bool print_busiest(const struct report *report, const struct terminal *terminal)
+{
+    ARRAY(struct report_process) rows = {0};
+    size_t each = MAX(STATUS_PROCESSES / report->gpus.count, 2), place = 0;
+    if (!array_reserve(&rows, report->processes.count))
+        return false;
+    array_each (row, &report->processes) {
+        place = row > report->processes.items && row->gpu_id == row[-1].gpu_id ? place + 1 : 0;
+        if (place < each || report->processes.count <= STATUS_PROCESSES)
+            (void)array_push(&rows, *row);
+    }
+    struct table table = report_table(report, TABLE_PROCESSES);
+    table.rows = rows.items;
+    table.row_count = rows.count;
+    bool printed =
+        print_with_power(table, report->summary.duration_s, status_process_choices, terminal, true);
+    if (rows.count < report->processes.count)
+        terminal_print(terminal, STYLE_DIM, "and %zu more; see `gputally ps`\n",
+                       report->processes.count - rows.count);
+    array_free(&rows);
+    return printed;
+}
+
+bool live_print_status(const struct report *report, const struct terminal *terminal)
+{
+    const struct report_summary *summary = &report->summary;
+    struct table gpus = report_table(report, TABLE_GPUS);
+    char title[256];
+    if (!gpus.row_count)
+        return true;
+    snprintf(title, sizeof title, "%s, driver %s, over %.1f s",
+             summary->host ? summary->host : "this machine", summary->driver ? summary->driver : "unknown",
+             summary->duration_s);
+    text_print(terminal->out, title, terminal->width);
+    fputs("\n\n", terminal->out);
+    print_fitted(&gpus, status_gpu_choices, terminal, true);
+    fputc('\n', terminal->out);
+    if (report->processes.count)
+        return print_busiest(report, terminal);
+    fputs("The driver lists no processes.\n", terminal->out);
+    return true;
+}
