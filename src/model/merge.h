@@ -1,4 +1,4 @@
-/* Several recordings as one timeline, in which nothing counts twice. */
+/* Several recordings as one timeline, in which nothing counts twice. docs/merging.md gives the rules. */
 #pragma once
 
 #include "model/timeline.h"

@@ -58,6 +58,14 @@ _Static_assert(offsetof(struct catalog, run) == 0, "an array_offset of 0 stands 
 
 typedef ARRAY(char) any_array;
 
+const struct relation *relation_at(size_t array_offset)
+{
+    const struct relation *relation = relations + RELATION_COUNT - 1;
+    while (relation > relations && relation->array_offset != array_offset)
+        relation--;
+    return relation;
+}
+
 const void *relation_rows(const struct relation *relation, const struct catalog *catalog, size_t *count)
 {
     any_array array = {.items = (char *)&catalog->run, .count = 1};

@@ -41,6 +41,8 @@ struct relation {
 enum { RELATION_COUNT = 8 };
 extern const struct relation relations[RELATION_COUNT];
 
+/* The relation whose rows lie at this offset in the catalog. */
+const struct relation *relation_at(size_t array_offset);
 const void *relation_rows(const struct relation *relation, const struct catalog *catalog, size_t *count);
 /* False when memory runs out. */
 bool relation_add(const struct relation *relation, struct catalog *catalog, const void *row);

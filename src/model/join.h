@@ -1,0 +1,26 @@
+/* Joins the catalogs of several recordings: which GPUs and processes are the same, and what they held. */
+#pragma once
+
+#include "base/error.h"
+#include "model/catalog.h"
+
+typedef ARRAY(int32_t) id_map;
+
+/* One recording's catalog, and where its ids lead in the joined one. */
+struct join_part {
+    const struct catalog *catalog;
+    const char *host; /* never NULL */
+    id_map gpus, processes, names, metrics;
+};
+
+static inline int32_t id_map_get(const id_map *map, int32_t id)
+{
+    return id == NONE ? NONE : map->items[id];
+}
+
+/* Fills an initialised catalog, but for its marks, and the parts' maps. The parts are in order of start. */
+int join_catalogs(struct catalog *joined, struct join_part *parts, size_t count, struct error *error);
+/* Apart from the rest, because a recording marks its damage only as it is read. False when memory runs out.
+ */
+bool join_marks(struct catalog *joined, const struct join_part *parts, size_t count);
+void join_part_free(struct join_part *part);
