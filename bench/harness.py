@@ -20,6 +20,18 @@ def output_of(command: list[str]) -> str:
     return done.stdout
 
 
+def run_together(commands: list[list[str]]) -> None:
+    processes = [subprocess.Popen(command) for command in commands]
+    if any([process.wait() for process in processes]):
+        sys.exit(f"{' '.join(commands[0])}, or one beside it, failed")
+
+
+def build_cuda(name: str, folder: Path) -> str:
+    program = str(folder / name)
+    output_of(["nvcc", "-O2", "-arch=native", str(ROOT / "bench" / f"{name}.cu"), "-o", program])
+    return program
+
+
 def under_run(recording: Path, command: list[str], *options: str) -> list[str]:
     return [GPUTALLY, "run", "--force", "-o", str(recording), *options, "--", *command]
 

@@ -23,14 +23,16 @@ FIELDS = {
 }
 COMMANDS = {
     "nvidia-smi": ["nvidia-smi", f"--query-gpu={','.join(FIELDS)}", "--format=csv,nounits", "-lms", "100"],
-    "gputally": [GPUTALLY, "monitor", "--csv", "--quiet", "--metrics", ",".join(FIELDS.values())],
+    "monitor --quiet": [GPUTALLY, "monitor", "--csv", "--quiet", "--metrics", ",".join(FIELDS.values())],
+    # The summary adds the energy counter, which nvidia-smi does not read.
+    "monitor": [GPUTALLY, "monitor", "--csv", "--metrics", ",".join(FIELDS.values())],
 }
 
 
 def measure(command: list[str], seconds: float) -> tuple[float, float]:
     """The CPU time in milliseconds, and the median power that it printed."""
     with tempfile.TemporaryFile("w+") as rows:
-        process = subprocess.Popen(command, stdout=rows)
+        process = subprocess.Popen(command, stdout=rows, stderr=subprocess.DEVNULL)
         time.sleep(seconds)
         process.send_signal(signal.SIGINT)
         usage = os.wait4(process.pid, 0)[2]
@@ -49,8 +51,9 @@ def main() -> None:
         for name, command in COMMANDS.items():
             used_ms, power_w = measure(command, options.seconds)
             cpu_ms[name].append(used_ms)
-            print(f"{name:11} {used_ms:6.1f} ms of CPU; the card idled at {power_w:.1f} W")
-    print(f"ratio {statistics.median(cpu_ms['gputally']) / statistics.median(cpu_ms['nvidia-smi']):.2f}")
+            print(f"{name:15} {used_ms:6.1f} ms of CPU; the card idled at {power_w:.1f} W")
+    for name in list(COMMANDS)[1:]:
+        print(f"{name}: ratio {statistics.median(cpu_ms[name]) / statistics.median(cpu_ms['nvidia-smi']):.2f}")
 
 
 if __name__ == "__main__":

@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-/* Neighbours share the caches and the power budget, and so slow even a kernel that is not preempted. */
-static const double interference = 0.01;
-
 int32_t habits_learn(struct habits *habits, const struct event *kernel)
 {
     int64_t duration_ns = kernel->end_ns - kernel->start_ns;
@@ -36,11 +33,11 @@ struct guess stretch_guess(const struct habit *habit, int64_t duration_ns, const
      */
     bool seen_whole = shortest < slice || company.unknown;
     if (seen_whole && duration < shortest + 2 * (double)scheduler->switch_ns)
-        return (struct guess){duration, duration * (1 - (company.unknown ? 0 : interference))};
+        return (struct guess){duration, duration * (1 - INTERFERENCE)};
     /* Whatever the neighbours want, each round of turns gives this process a slice. */
     double others = (double)company.neighbours * turn;
     double fair = company.unknown ? 0 : fmax(duration - others - turn + slice, 0) * slice / (others + turn);
-    double least = fmin(fmax(seen_whole ? shortest : 0, fair) * (1 - interference), duration);
+    double least = fmin(fmax(seen_whole ? shortest : 0, fair) * (1 - INTERFERENCE), duration);
     if (company.their_share <= 0)
         return (struct guess){duration, least};
     bool regular = seen_whole && 2 * habit->usual_calls >= habit->calls;

@@ -5,6 +5,9 @@
 #include "base/keys.h"
 #include "model/event.h"
 
+/* Neighbours share the caches and the power budget, and so slow even a kernel that is not preempted. */
+#define INTERFERENCE 0.01
+
 /* The durations of launches that look alike. A zeroed one is empty. */
 struct habits {
     struct keys keys;

@@ -101,7 +101,7 @@ static bool time_work(struct traced *traced, const struct stretch *stretch)
     bool preempted = stretch->method != TURNS_ALONE && !traced->presence->concurrent;
     if (guessing && !learn_habits(traced, stretch))
         return false;
-    traced->used_guesses |= guessing && company.their_share > 0;
+
     for (struct pending *work = traced->pending.items; work < traced->pending.items + stretch->count;
          work++) {
         struct seat *seat = &traced->seats.items[work->seat];
@@ -114,13 +114,15 @@ static bool time_work(struct traced *traced, const struct stretch *stretch)
             (double)(whole ? span_length(span)
                            : running_until(seat, span.end_ns) - running_until(seat, span.start_ns));
         struct guess guess = {worked_ns, worked_ns};
-        if (guessing && takes_turns) {
+        /* A neighbour may come or go within the stretch. */
+        if (guessing && takes_turns && (company.unknown || company_in(traced->presence, span).neighbours)) {
             double part = (double)span_length(span) / (double)duration_ns;
             guess = stretch_guess(&traced->habits.items.items[work->habit],
                                   (int64_t)(worked_ns / fmax(part, 1e-12)), &traced->scheduler, company);
             guess = (struct guess){fmin(guess.likely_ns * part, worked_ns),
                                    fmin(guess.least_ns * part, worked_ns)};
         }
+        traced->used_guesses |= guess.likely_ns < worked_ns - 1;
         work->worked_ns += guess.likely_ns;
         seat->worked_ns += worked_ns;
         seat->likely_ns += guess.likely_ns;
@@ -130,13 +132,14 @@ static bool time_work(struct traced *traced, const struct stretch *stretch)
 }
 
 /* The factors by which a seat's running time in this stretch becomes its time, and the bounds of that. */
-static void weigh_seat(const struct traced *traced, struct seat *seat)
+static void weigh_seat(const struct traced *traced, struct seat *seat, bool shared)
 {
     double running_ns = (double)total_length(&seat->running), busy_ns = (double)total_length(&seat->busy);
     double waited = running_ns > 0 ? fmax(busy_ns / running_ns - 1, 0) : 0;
     double error = traced->presence->concurrent ? waited : turns_error * fmin(4 * waited, 1);
     seat->likely = seat->worked_ns > 0 ? seat->likely_ns / seat->worked_ns : 1;
-    seat->low = fmax((seat->worked_ns > 0 ? seat->least_ns / seat->worked_ns : 1) - error, 0);
+    double least = seat->worked_ns > 0 ? seat->least_ns / seat->worked_ns : 1;
+    seat->low = fmax(fmin(least - error, 1 - (shared ? INTERFERENCE : 0)), 0);
     seat->high = 1 + fmin(error, waited);
     seat->waited = traced->presence->concurrent ? 0 : waited + 1 - seat->likely;
 }
@@ -190,8 +193,13 @@ static bool settle(struct traced *traced, struct stretch stretch)
         return false;
 
     traced->used_replay |= stretch.method == TURNS_REPLAYED;
+    size_t working = 0;
     array_each (seat, &traced->seats)
-        weigh_seat(traced, seat);
+        working += seat->busy.count > 0;
+    array_each (segment, &traced->segments)
+        working += segment->owner < 0;
+    array_each (seat, &traced->seats)
+        weigh_seat(traced, seat, working > 1);
     array_each (segment, &traced->segments)
         book(traced, segment);
     return retire(traced, &stretch);

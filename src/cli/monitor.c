@@ -7,12 +7,15 @@
 #include "view/rows.h"
 
 #include <math.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Rows wait this long for a reader of the output. */
 #define BACKLOG_NS (600 * SECOND)
 /* The newest power sample is up to one of its periods old. */
 #define POWER_DELAY_NS (40 * MILLISECOND)
+/* The driver's buffer holds 2.4 s. */
+#define LONGEST_LOOK_PERIOD_NS (1900 * MILLISECOND)
 static const double live_window_s = 60;
 
 static double duration_s, rate_hz = 10;
@@ -93,10 +96,20 @@ static int show(struct watching *watching, bool last, struct error *error)
     return 0;
 }
 
+/* Each look drains the driver's buffer, which is much of the cost. A person needs it often, and a file
+ * hardly. */
+static int64_t look_period_ns(const struct watching *watching)
+{
+    struct stat status;
+    if (isatty(STDOUT_FILENO) && (live || watching->prints_rows))
+        return SECOND / 4;
+    return !output && fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) ? LONGEST_LOOK_PERIOD_NS
+                                                                                    : SECOND;
+}
+
 static int watch(struct watching *watching, struct error *error)
 {
-    /* Each look drains the driver's buffer, which is most of the cost. Only a person needs it often. */
-    int64_t period_ns = isatty(STDOUT_FILENO) && (live || watching->prints_rows) ? SECOND / 4 : SECOND;
+    int64_t period_ns = look_period_ns(watching);
     int64_t end_ns = duration_s > 0 ? monotonic_ns() + (int64_t)(duration_s * 1e9) : INT64_MAX;
     int status = 0;
     for (int64_t next_ns = monotonic_ns() + SECOND / 4;
@@ -131,6 +144,17 @@ static int monitor(const enum metric *metrics, size_t metric_count, char *path, 
     struct sampling *sampling = &recording.sampler.sampling;
     if (metric_list || !output)
         sampling_choose(sampling, metrics, metric_count);
+    if (!output) {
+        sampling->drain_period_ns = LONGEST_LOOK_PERIOD_NS + SECOND / 10;
+        recording.pump_period_ns = 10 * SECOND;
+    }
+    /* With no summary and no recording, nothing would show the costly counter or the limit unless they are
+     * named. */
+    if (quiet && !output) {
+        sampling->metrics = METRIC_BIT(METRIC_POWER);
+        for (size_t i = 0; i < metric_count; i++)
+            sampling->metrics |= METRIC_BIT(metrics[i]);
+    }
     /* A recording should be able to say who used the card. */
     sampling->clients = sampling->client_samples = path != NULL;
     recording.max_bytes = max_bytes;

@@ -109,7 +109,7 @@ static void flush(uint32_t flags)
     uint64_t traffic = buffers_traffic();
     cupti.flush_all(flags);
     silent = buffers_traffic() == traffic;
-    if (!silent || !buffers_out())
+    if (!buffers_out())
         channel_control()->flushed_ns = now_ns;
 }
 

@@ -44,6 +44,7 @@ struct process {
     int64_t start_ticks; /* with the host and the PID, this names one process for good; 0 if unknown */
     int32_t origin;
     int32_t traced;
+    int32_t tracing;                                  /* its guest is still delivering; this is not stored */
     int64_t trace_end_ns;                             /* if not 0: the trace reaches only this far */
     int64_t calibration_start_ns, calibration_end_ns; /* between these, pauses were put among its launches */
 };

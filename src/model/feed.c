@@ -90,17 +90,23 @@ int64_t feed_from_wall(const struct feed *feed, int64_t wall_ns, int64_t now_ns)
     return wall_ns - offset_of(pair);
 }
 
+int32_t feed_find_gpu(const struct feed *feed, const char *uuid)
+{
+    /* The prefix is GPU- or MIG-, and CUDA does not say which. */
+    const char *digits = strlen(uuid) > 4 ? uuid + 4 : NULL;
+    array_each (gpu, &feed->catalog.gpus)
+        if (digits &&
+            ((gpu->uuid && strstr(gpu->uuid, digits)) || (gpu->instances && strstr(gpu->instances, digits))))
+            return (int32_t)(gpu - feed->catalog.gpus.items);
+    return NONE;
+}
+
 int32_t feed_gpu(struct feed *feed, const char *uuid, int32_t index)
 {
     struct catalog *catalog = &feed->catalog;
-    /* The prefix is GPU- or MIG-, and CUDA does not say which. */
-    const char *digits = uuid && strlen(uuid) > 4 ? uuid + 4 : NULL;
-    array_each (gpu, &catalog->gpus) {
-        bool same_uuid = digits && ((gpu->uuid && strstr(gpu->uuid, digits)) ||
-                                    (gpu->instances && strstr(gpu->instances, digits)));
-        if (same_uuid || (!digits && gpu->index == index))
-            return (int32_t)(gpu - catalog->gpus.items);
-    }
+    int32_t known = uuid && *uuid ? feed_find_gpu(feed, uuid) : catalog_find_gpu(catalog, index);
+    if (known != NONE)
+        return known;
     while (catalog_find_gpu(catalog, index) != NONE)
         index++;
     int32_t id = catalog_add_gpu(catalog, index);

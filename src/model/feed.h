@@ -39,5 +39,7 @@ void feed_mark(struct feed *feed, const char *kind, int32_t gpu, int32_t process
 int64_t feed_watch_wall_clock(struct feed *feed);
 /* Moves a recent stamp of the wall clock, as the drivers give them, onto the timeline. */
 int64_t feed_from_wall(const struct feed *feed, int64_t wall_ns, int64_t now_ns);
-/* Finds the GPU that has this UUID, or a MIG instance with it; or adds one, under `index` if that is free. */
+/* Finds the GPU that has this UUID, or a MIG instance with it, or returns NONE. */
+int32_t feed_find_gpu(const struct feed *feed, const char *uuid);
+/* The same, but it adds one that is new, under `index` if that is free. With no UUID it goes by the index. */
 int32_t feed_gpu(struct feed *feed, const char *uuid, int32_t index);

@@ -2,6 +2,9 @@
 
 #include "record/window.h"
 
+/* A run that is further behind, such as one in a long kernel, is sampled meanwhile. */
+#define MAX_LAG_NS (3 * SECOND)
+
 struct live {
     struct recorder *recorder;
     struct window window;
@@ -19,10 +22,13 @@ int live_open(const struct live_options *options, struct live **opened, struct e
     recording.sampler.only_chosen = recording.sampler.sampling.gentle = true;
     recording.sampler.sampling.metrics |= options->metrics;
     recording.sampler.sampling.look_back_ns = options->look_back_ns;
+    recording.cooperate = true;
+    recording.all_users = options->all_users;
     recording.tap = window_tap;
     recording.tap_context = &live->window;
     live->events_ns = options->events_ns;
-    window_init(&live->window, options->samples_ns);
+    window_init(&live->window, options->samples_ns + MAX_LAG_NS);
+    live->window.events_ns = options->events_ns + MAX_LAG_NS;
     bool failed =
         recorder_open(&recording, &live->recorder, error) || recorder_begin(live->recorder, NULL, error);
     if (failed)
@@ -33,13 +39,13 @@ int live_open(const struct live_options *options, struct live **opened, struct e
 
 int live_look(struct live *live, struct timeline **timeline, struct span *settled, struct error *error)
 {
-    recorder_refresh(live->recorder, POLL_BUFFERS);
+    int64_t delivered_ns = recorder_refresh(live->recorder, POLL_BUFFERS);
     if (!window_copy(&live->window, &live->snapshot))
         return fail_memory(error);
     const struct run *run = &live->snapshot.catalog.run;
-    live->settled_ns = MAX(live->settled_ns, run->end_ns);
-    *settled = (struct span){MIN(MAX(run->start_ns, run->end_ns - live->events_ns), live->settled_ns),
-                             live->settled_ns};
+    delivered_ns = MAX(MIN(delivered_ns, run->end_ns), MAX(run->end_ns - MAX_LAG_NS, run->start_ns));
+    live->settled_ns = MAX(live->settled_ns, delivered_ns);
+    *settled = (struct span){MAX(run->start_ns, live->settled_ns - live->events_ns), live->settled_ns};
     *timeline = &live->snapshot.memory.timeline;
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "analysis/totals.h"
 #include "base/text.h"
 #include "host/launcher.h"
+#include "record/cooperation.h"
 #include "record/unreached.h"
 #include "store/reader.h"
 #include "trace/collector.h"
@@ -15,12 +16,16 @@
 /* More rows than this could take `run` over five seconds to analyse. */
 enum { MAX_PROMPT_ROWS = 12000000 };
 #define MONITOR_PATIENCE_NS (20 * SECOND)
+#define BOARD_PATIENCE_NS (200 * MILLISECOND)
+/* A neighbour's trace is up to a second behind its work. */
+#define NEIGHBOUR_PATIENCE_NS (1500 * MILLISECOND)
 
 struct recorder {
     struct recorder_options options;
     struct feed *feed;
     struct sampler *sampler;
     struct collector *collector;
+    struct cooperation *cooperation;
     struct scribe *scribe;
     char path[PATH_MAX];
     pthread_t pump;
@@ -133,8 +138,17 @@ static void pump_once(struct recorder *recorder)
     };
     if (recorder->scribe)
         scribe_deliver(recorder->scribe, &delivery);
+    if (recorder->cooperation && recorder->options.socket_name)
+        cooperation_offer(recorder->cooperation, &delivery);
     if (recorder->options.tap)
         recorder->options.tap(recorder->options.tap_context, &delivery);
+}
+
+static void pump_now(struct recorder *recorder)
+{
+    gate_lock(&recorder->gate);
+    pump_once(recorder);
+    gate_unlock(&recorder->gate);
 }
 
 static void *pump(void *argument)
@@ -145,19 +159,19 @@ static void *pump(void *argument)
          !gate_await(&recorder->gate, &recorder->stopping, monotonic_ns() + wait_ns);
          wait_ns = recorder->options.pump_period_ns) {
         sampler_check_stale(recorder->sampler);
-        gate_lock(&recorder->gate);
-        pump_once(recorder);
-        gate_unlock(&recorder->gate);
+        pump_now(recorder);
     }
     return NULL;
 }
 
-void recorder_refresh(struct recorder *recorder, enum poll_depth depth)
+int64_t recorder_refresh(struct recorder *recorder, enum poll_depth depth)
 {
-    sampler_refresh(recorder->sampler, depth);
-    gate_lock(&recorder->gate);
-    pump_once(recorder);
-    gate_unlock(&recorder->gate);
+    if (!sampler_refresh(recorder->sampler, depth))
+        sampler_check_stale(recorder->sampler);
+    int64_t settled_ns =
+        recorder->cooperation ? cooperation_await(recorder->cooperation, 0, BOARD_PATIENCE_NS) : MAX_TIME_NS;
+    pump_now(recorder);
+    return settled_ns;
 }
 
 static void describe_run(struct recorder *recorder)
@@ -227,6 +241,9 @@ int recorder_begin(struct recorder *recorder, const char *path, struct error *er
     feed->catalog.run.start_ns = feed_now(feed) - recorder->options.sampler.sampling.look_back_ns;
     overview_fit(&recorder->overview, recorder->options.max_bytes / 10, feed->catalog.gpus.count);
     gate_unlock(&feed->gate);
+    if ((recorder->options.cooperate || recorder->options.job) &&
+        cooperation_start(feed, recorder->options.all_users, &recorder->cooperation, error))
+        return error->code;
     recorder->pumping = !thread_start(&recorder->pump, "tally-pump", pump, recorder, error);
     return recorder->pumping ? 0 : error->code;
 }
@@ -246,6 +263,13 @@ static void stop_sources(struct recorder *recorder)
     recorder->collector = NULL;
 }
 
+static void stop_cooperation(struct recorder *recorder)
+{
+    if (recorder->cooperation && !cooperation_stop(recorder->cooperation))
+        recorder->feed_in_use = true;
+    recorder->cooperation = NULL;
+}
+
 static void stop_scribe(struct recorder *recorder)
 {
     enum scribe_outcome outcome = recorder->scribe ? scribe_stop(recorder->scribe) : SCRIBE_FAILED;
@@ -259,18 +283,21 @@ bool recorder_end(struct recorder *recorder)
     struct feed *feed = recorder->feed;
     bool tracing = recorder->collector != NULL;
     gate_lock(&feed->gate);
-    feed->catalog.run.end_ns = feed_now(feed);
+    int64_t end_ns = feed->catalog.run.end_ns = feed_now(feed);
     recorder->ended = true;
     gate_unlock(&feed->gate);
     stop_sources(recorder);
+    if (recorder->cooperation) {
+        pump_now(recorder);
+        cooperation_await(recorder->cooperation, end_ns, NEIGHBOUR_PATIENCE_NS);
+        stop_cooperation(recorder);
+    }
     gate_lock(&feed->gate);
     if (tracing)
         mark_unreached_work(&feed->catalog, &recorder->totals.rows);
     feed->catalog.run.finished = true;
     gate_unlock(&feed->gate);
-    gate_lock(&recorder->gate);
-    pump_once(recorder);
-    gate_unlock(&recorder->gate);
+    pump_now(recorder);
     stop_scribe(recorder);
     return recorder->saved;
 }
@@ -303,6 +330,7 @@ void recorder_close(struct recorder *recorder)
     if (!recorder)
         return;
     stop_sources(recorder);
+    stop_cooperation(recorder);
     stop_scribe(recorder);
     if (recorder->file)
         recorder->file->close(recorder->file);

@@ -19,9 +19,10 @@ typedef void recorder_tap(void *context, const struct delivery *delivery);
 struct recorder_options {
     struct sampler_options sampler;
     const char *source, *title;
-    bool job;                /* this process's descendants are a job, which runs even without a driver */
-    bool inside_program;     /* this process is not ours, so its CPU time is not our cost */
-    const char *socket_name; /* trace the guests that connect here; NULL for no tracing */
+    bool job;                  /* this process's descendants are a job, which runs even without a driver */
+    bool inside_program;       /* this process is not ours, so its CPU time is not our cost */
+    bool cooperate, all_users; /* exchange traces with this user's other runs; as root, read everybody's */
+    const char *socket_name;   /* trace the guests that connect here; NULL for no tracing */
     int64_t max_bytes, pump_period_ns;
     recorder_tap *tap;
     void *tap_context;
@@ -37,8 +38,9 @@ struct recorder_options recorder_for_monitoring(double rate_hz, const char *gpus
 int recorder_open(const struct recorder_options *options, struct recorder **opened, struct error *error);
 /* Makes this moment the recording's start. `path` is an empty file, or NULL to keep none. */
 int recorder_begin(struct recorder *recorder, const char *path, struct error *error);
-/* Has the driver's buffers read now, and passes everything on before it returns. */
-void recorder_refresh(struct recorder *recorder, enum poll_depth depth);
+/* Has the driver's buffers and the other runs read now, and passes everything on before it returns. Gives the
+ * time up to which the other runs have delivered, or MAX_TIME_NS. */
+int64_t recorder_refresh(struct recorder *recorder, enum poll_depth depth);
 /* Makes this moment the recording's end, and finishes the file. Returns whether the file is complete. */
 bool recorder_end(struct recorder *recorder);
 /* After the end: the best account that can be analysed within seconds. It lasts until recorder_close. */

@@ -2,7 +2,7 @@
 
 void window_init(struct window *window, int64_t length_ns)
 {
-    *window = (struct window){.length_ns = length_ns};
+    *window = (struct window){.length_ns = length_ns, .events_ns = length_ns};
     gate_init(&window->gate);
 }
 
@@ -20,10 +20,12 @@ void window_free(struct window *window)
 }
 
 /* Rows lie in order of arrival, which is close enough to their order in time for this. */
-static void let_go(struct snapshot *rows, int64_t before_ns)
+static void let_go(struct window *window)
 {
+    struct snapshot *rows = &window->rows;
+    int64_t now_ns = rows->catalog.run.end_ns, before_ns = now_ns - window->length_ns;
     size_t events = 0, samples = 0;
-    while (events < rows->events.count && rows->events.items[events].end_ns < before_ns)
+    while (events < rows->events.count && rows->events.items[events].end_ns < now_ns - window->events_ns)
         events++;
     while (samples < rows->samples.count && rows->samples.items[samples].time_ns < before_ns)
         samples++;
@@ -45,7 +47,7 @@ void window_tap(void *context, const struct delivery *delivery)
                            delivery->streams[STREAM_SAMPLES].count);
     }
     if (window->length_ns)
-        let_go(rows, rows->catalog.run.end_ns - window->length_ns);
+        let_go(window);
     gate_unlock(&window->gate);
 }
 

@@ -32,7 +32,7 @@ struct ring_control {
     /* Written by the guest. */
     _Alignas(64) _Atomic uint64_t head;
     _Atomic uint64_t dropped_by_ring, dropped_by_cupti;
-    _Atomic int64_t flushed_ns; /* when CUPTI was last asked for its records */
+    _Atomic int64_t flushed_ns; /* when CUPTI last had no record left */
     _Atomic int64_t cpu_ns;     /* spent on forwarding records */
     _Atomic uint32_t state;
     /* Written by the recorder. */

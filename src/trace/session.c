@@ -32,7 +32,7 @@ struct session *session_open(struct feed *feed, pid_t pid, int fd)
         return NULL;
     }
     session->pid = pid;
-    session->opened_ns = feed_now(feed);
+    session->settled_ns = feed_now(feed);
     for (int ordinal = 0; ordinal < RING_MAX_DEVICES; ordinal++)
         session->gpus[ordinal] = NONE;
     gate_lock(&feed->gate);
@@ -53,24 +53,36 @@ static struct mark mark_of(const struct session *session, const struct feed *fee
                          .process = session->process};
 }
 
+static struct process *process_of(const struct session *session, const struct feed *feed)
+{
+    return &feed->catalog.processes.items[session->process];
+}
+
 static void end_trace(const struct session *session, struct feed *feed)
 {
-    int64_t now_ns = feed_now(feed), flushed_ns = session->ring.control->flushed_ns;
+    process_of(session, feed)->trace_end_ns = session->settled_ns;
+    process_of(session, feed)->tracing = false;
+}
+
+/* `flushed_ns` was read before the ring, so that all the records from before it have been taken. */
+static void settle(struct session *session, struct feed *feed, int64_t flushed_ns)
+{
+    int64_t now_ns = feed_now(feed);
     if (flushed_ns > 0 && flushed_ns < MAX_TIME_NS)
-        flushed_ns = feed_from_wall(feed, flushed_ns, now_ns);
-    feed->catalog.processes.items[session->process].trace_end_ns =
-        MAX(session->opened_ns, MIN(flushed_ns, now_ns));
+        session->settled_ns = MAX(session->settled_ns, MIN(feed_from_wall(feed, flushed_ns, now_ns), now_ns));
+    if (process_of(session, feed)->tracing)
+        process_of(session, feed)->trace_end_ns = session->settled_ns;
 }
 
 static void take_status(struct session *session, struct feed *feed, struct ring_status *status)
 {
     struct catalog *catalog = &feed->catalog;
-    struct process *process = &catalog->processes.items[session->process];
+    struct process *process = process_of(session, feed);
     status->path[sizeof status->path - 1] = '\0';
     switch (status->code) {
     case RING_CUPTI_READY:
-        process->traced = true;
-        process->trace_end_ns = 0;
+        process->traced = process->tracing = true;
+        process->trace_end_ns = session->settled_ns;
         if (!catalog->run.cupti)
             catalog->run.cupti = catalog_text(catalog, status->path);
         break;
@@ -191,6 +203,9 @@ static bool take_activity(struct session *session, struct feed *feed, const stru
         if (event.gpu == NONE)
             return is_switch;
     }
+    /* A busy process always leaves CUPTI some records, but those come nearly in the order of the work. */
+    if (event_is_gpu_work(&event))
+        session->settled_ns = MAX(session->settled_ns, MIN(event.end_ns, now_ns));
     event.name = name_of(session, &feed->catalog, &event, record->name_slot);
     return array_push(&feed->events, event);
 }
@@ -250,6 +265,7 @@ static void count_losses(struct session *session, struct feed *feed, uint64_t ba
 size_t session_drain(struct session *session, struct feed *feed)
 {
     size_t taken = 0;
+    int64_t flushed_ns = session->ring.control->flushed_ns;
     enum ring_result result = session->corrupt ? RING_EMPTY : RING_RECORD;
     while (result == RING_RECORD && taken < MAX_RECORDS_PER_DRAIN) {
         union ring_record record;
@@ -261,6 +277,7 @@ size_t session_drain(struct session *session, struct feed *feed)
              i++, taken++)
             bad += !take_record(session, feed, &record, now_ns);
         count_losses(session, feed, bad);
+        settle(session, feed, result == RING_EMPTY ? flushed_ns : 0);
         if (result == RING_CORRUPT) {
             session->corrupt = true;
             session->ring.control->orders |= RING_ORDER_STOP;
@@ -278,17 +295,18 @@ void session_close(struct session *session, struct feed *feed, bool process_ende
 {
     session_drain(session, feed);
     session->ring.control->orders |= RING_ORDER_STOP;
-    if (process_ended && !session->corrupt && session->ring.control->state == RING_TRACING) {
-        gate_lock(&feed->gate);
-        end_trace(session, feed);
+    gate_lock(&feed->gate);
+    struct process *process = process_of(session, feed);
+    uint32_t state = session->ring.control->state;
+    if (process->tracing && state == RING_FINISHED)
+        process->trace_end_ns = 0;
+    else if (process->tracing && process_ended)
         catalog_mark(&feed->catalog, mark_of(session, feed, "trace-cut", 0),
                      "The trace of process %d ends at %.2f s: it crashed, was killed or called _exit, and "
                      "took its last records with it.",
-                     (int)session->pid,
-                     to_seconds(feed->catalog.processes.items[session->process].trace_end_ns -
-                                feed->catalog.run.start_ns));
-        gate_unlock(&feed->gate);
-    }
+                     (int)session->pid, to_seconds(session->settled_ns - feed->catalog.run.start_ns));
+    process->tracing = false;
+    gate_unlock(&feed->gate);
     ring_unmap(&session->ring);
     array_free(&session->contexts);
     free(session);

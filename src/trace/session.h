@@ -15,7 +15,7 @@ struct session {
     pid_t pid;
     int64_t start_ticks;
     int32_t process;
-    int64_t opened_ns;
+    int64_t settled_ns; /* the trace is whole up to here */
     bool corrupt;
     uint64_t counted_ring_drops, counted_cupti_drops;
     int64_t counted_cpu_ns;
