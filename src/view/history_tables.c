@@ -1,0 +1,209 @@
+#include "view/history_tables.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    JSON_SCHEMA = 1,
+    MAX_WIDTH = 100,
+    LABEL_WIDTH = 8,
+    USUAL_ROWS = 40,
+    USUAL_NOTES = 8,
+    LINE_BYTES = 512
+};
+
+const char *const history_table_names[] = {"summary", "groups", "machines", "gpus"};
+
+/* clang-format off */
+#define USE_COLUMNS \
+    NUMBER_COLUMN(history_row, held_gpu_hours, "GPU-hours held", NONE), \
+    NUMBER_COLUMN(history_row, busy_gpu_hours, "Hours busy", NONE), \
+    NUMBER_COLUMN(history_row, energy_kwh, "kWh", NONE), \
+    NUMBER_COLUMN(history_row, held_idle_energy_kwh, "kWh held idle", NONE), \
+    NUMBER_COLUMN(history_row, held_time_s, "Held", SECOND), \
+    NUMBER_COLUMN(history_row, gpu_time_s, "Busy", SECOND), \
+    NUMBER_COLUMN(history_row, energy_j, "Energy", JOULE), \
+    NUMBER_COLUMN(history_row, held_idle_energy_j, "Held idle", JOULE), \
+    TEXT_COLUMN(history_row, method, "From"), \
+    TEXT_COLUMN(history_row, first_seen, "First seen"), \
+    TEXT_COLUMN(history_row, last_seen, "Last seen")
+
+#define LEDGER_COLUMNS \
+    USE_COLUMNS, \
+    NUMBER_COLUMN(history_row, recorded_time_s, "Recorded", SECOND), \
+    NUMBER_COLUMN(history_row, held_pct, "Held", PERCENT), \
+    NUMBER_COLUMN(history_row, busy_pct, "Busy", PERCENT), \
+    NUMBER_COLUMN(history_row, switch_time_s, "Switching", SECOND), \
+    NUMBER_COLUMN(history_row, unattributed_time_s, "Unattributed", SECOND), \
+    NUMBER_COLUMN(history_row, idle_time_s, "Idle", SECOND), \
+    NUMBER_COLUMN(history_row, process_energy_j, "Processes", JOULE), \
+    NUMBER_COLUMN(history_row, switch_energy_j, "Switching", JOULE), \
+    NUMBER_COLUMN(history_row, unattributed_energy_j, "Unattributed", JOULE), \
+    NUMBER_COLUMN(history_row, idle_energy_j, "While idle", JOULE)
+
+static const struct column summary_columns[] = {LEDGER_COLUMNS};
+
+static const struct column group_columns[] = {
+    TEXT_COLUMN(history_row, name, "Group"),
+    TEXT_COLUMN(history_row, user, "User"),
+    NUMBER_COLUMN(history_row, processes, "Processes", COUNT),
+    NUMBER_COLUMN(history_row, gpus, "GPUs", COUNT),
+    USE_COLUMNS,
+    NUMBER_COLUMN(history_row, busy_pct, "Of held", PERCENT),
+    NUMBER_COLUMN(history_row, share_pct, "Share", PERCENT),
+};
+
+static const struct column machine_columns[] = {
+    TEXT_COLUMN(history_row, host, "Machine"),
+    NUMBER_COLUMN(history_row, processes, "Processes", COUNT),
+    NUMBER_COLUMN(history_row, gpus, "GPUs", COUNT),
+    LEDGER_COLUMNS,
+};
+
+static const struct column gpu_columns[] = {
+    TEXT_COLUMN(history_row, host, "Machine"),
+    NUMBER_COLUMN(history_row, index, "GPU", ID),
+    TEXT_COLUMN(history_row, name, "Card"),
+    TEXT_COLUMN(history_row, uuid, "UUID"),
+    LEDGER_COLUMNS,
+};
+
+static const struct column note_columns[] = {
+    TEXT_COLUMN(report_note, kind, "Kind"),
+    TEXT_COLUMN(report_note, text, "Note"),
+};
+
+static const char *const text_keys[] = {
+    [HISTORY_SUMMARY] = "recorded_time_s held_pct busy_pct energy_j process_energy_j idle_energy_j",
+    [HISTORY_GROUPS] = "held_time_s gpu_time_s busy_pct energy_j held_idle_energy_j method gpus user name",
+    [HISTORY_MACHINES] = "gpus recorded_time_s held_pct busy_pct energy_j idle_energy_j host",
+    [HISTORY_GPUS] = "host index recorded_time_s held_pct busy_pct energy_j idle_energy_j name",
+};
+static const char user_keys[] = "held_time_s gpu_time_s busy_pct energy_j held_idle_energy_j method gpus processes name";
+/* clang-format on */
+
+struct table history_table(const struct history *history, enum history_table which)
+{
+    switch (which) {
+    case HISTORY_GROUPS:
+        return TABLE_OF(group_columns, &history->groups);
+    case HISTORY_MACHINES:
+        return TABLE_OF(machine_columns, &history->machines);
+    case HISTORY_GPUS:
+        return TABLE_OF(gpu_columns, &history->gpus);
+    default:
+        return (struct table){summary_columns, COUNT_OF(summary_columns), &history->total, 1,
+                              sizeof history->total};
+    }
+}
+
+void history_write_json(const struct history *history, FILE *out)
+{
+    struct json json = {.out = out, .indented_depth = 3};
+    struct table table = history_table(history, HISTORY_SUMMARY);
+    json_open(&json, NULL, '{');
+    json_number(&json, "schema", JSON_SCHEMA);
+    json_text(&json, "source", HISTORY_SOURCE);
+    json_number(&json, "recordings", history->recordings);
+    json_number(&json, "duration_s", to_seconds(span_length(history->total.seen)));
+    table_write_members(&table, 0, &json);
+    json_text(&json, "grouped_by", grouping_names[history->grouping]);
+    for (int which = HISTORY_GROUPS; which < HISTORY_TABLE_COUNT; which++) {
+        table = history_table(history, which);
+        table_write_json(&table, history_table_names[which], &json);
+    }
+    table = TABLE_OF(note_columns, &history->notes);
+    table_write_json(&table, "notes", &json);
+    json_close(&json, '}');
+}
+
+void history_print_table(const struct history *history, enum history_table which,
+                         const struct terminal *terminal, size_t top)
+{
+    struct table table = history_table(history, which);
+    struct column columns[COUNT_OF(group_columns)];
+    char heading[16];
+    size_t all = table.row_count;
+    if (which == HISTORY_GROUPS) {
+        text_copy(heading, sizeof heading, grouping_names[history->grouping]);
+        heading[0] = (char)toupper(heading[0]);
+        table.columns = memcpy(columns, group_columns, sizeof columns);
+        columns[0].heading = heading;
+    }
+    table.row_count = top ? MIN(all, top) : all;
+    table_print_text(&table, terminal,
+                     which == HISTORY_GROUPS && history->grouping == BY_USER ? user_keys : text_keys[which],
+                     terminal->interactive ? terminal->width : 0);
+    if (all > table.row_count)
+        terminal_print(terminal, STYLE_DIM, "and %zu more; see --table %s\n", all - table.row_count,
+                       history_table_names[which]);
+}
+
+static void print_labelled(const struct terminal *terminal, enum style style, const char *label,
+                           const char *text)
+{
+    terminal_print(terminal, style, "%-*s", LABEL_WIDTH, label);
+    text_print_wrapped(terminal->out, text, LABEL_WIDTH, MIN(terminal->width, MAX_WIDTH));
+}
+
+void history_print_notes(const struct history *history, const struct terminal *terminal)
+{
+    for (size_t i = 0; i < MIN(history->notes.count, USUAL_NOTES); i++)
+        print_labelled(terminal, STYLE_WARNING, "Note", history->notes.items[i].text);
+    if (history->notes.count > USUAL_NOTES)
+        terminal_print(terminal, STYLE_DIM, "and %zu more notes; see --json\n",
+                       history->notes.count - USUAL_NOTES);
+}
+
+static void print_period(const struct history *history, const struct terminal *terminal)
+{
+    char line[LINE_BYTES] = "";
+    struct tm calendar;
+    if (localtime_r(&(time_t){history->total.seen.start_ns / SECOND}, &calendar))
+        strftime(line, sizeof line, "%Y-%m-%d %H:%M to ", &calendar);
+    if (localtime_r(&(time_t){history->total.seen.end_ns / SECOND}, &calendar))
+        strftime(line + strlen(line), sizeof line - strlen(line), "%Y-%m-%d %H:%M %Z", &calendar);
+    print_labelled(terminal, STYLE_BOLD, "Period", line);
+}
+
+static void print_totals(const struct history *history, const struct terminal *terminal)
+{
+    const struct history_row *total = &history->total;
+    char line[LINE_BYTES];
+    snprintf(line, sizeof line, "%s of GPU time: held %s (%s), busy %s (%s)",
+             say(total->recorded_time_s, UNIT_SECOND).text, say(total->held_time_s, UNIT_SECOND).text,
+             say(total->held_pct, UNIT_PERCENT).text, say(total->busy_gpu_hours * 3600, UNIT_SECOND).text,
+             say(total->busy_pct, UNIT_PERCENT).text);
+    print_labelled(terminal, STYLE_BOLD, "Time", line);
+    snprintf(line, sizeof line, "%s = processes %s + switching %s + unattributed %s + idle %s",
+             say(total->energy_j, UNIT_JOULE).text, say(total->process_energy_j, UNIT_JOULE).text,
+             say(total->switch_energy_j, UNIT_JOULE).text, say(total->unattributed_energy_j, UNIT_JOULE).text,
+             say(total->idle_energy_j, UNIT_JOULE).text);
+    print_labelled(terminal, STYLE_BOLD, "Energy",
+                   isnan(total->energy_j) ? "unknown: there are no power readings" : line);
+}
+
+void history_print_text(const struct history *history, const struct terminal *terminal, size_t top)
+{
+    terminal_print(terminal, STYLE_BOLD, "gputally history: %zu GPU%s on %zu machine%s\n",
+                   history->gpus.count, history->gpus.count == 1 ? "" : "s", history->machines.count,
+                   history->machines.count == 1 ? "" : "s");
+    print_period(history, terminal);
+    print_totals(history, terminal);
+    fputc('\n', terminal->out);
+    if (history->groups.count)
+        history_print_table(history, HISTORY_GROUPS, terminal, top ? top : USUAL_ROWS);
+    else
+        fputs("No process used a GPU.\n", terminal->out);
+    if (history->gpus.count > 1) {
+        fputc('\n', terminal->out);
+        history_print_table(history, history->machines.count > 1 ? HISTORY_MACHINES : HISTORY_GPUS, terminal,
+                            top ? top : USUAL_ROWS);
+    }
+    if (history->notes.count)
+        fputc('\n', terminal->out);
+    history_print_notes(history, terminal);
+}
