@@ -1,0 +1,51 @@
+/* The running sums of the bills, for each GPU and for each process, user, container and job on it. */
+#pragma once
+
+#include "analysis/bill.h"
+#include "base/hash.h"
+
+enum holder { HOLDER_PROCESS, HOLDER_USER, HOLDER_CONTAINER, HOLDER_JOB, HOLDER_COUNT };
+enum { ID_BYTES = 80, USER_BYTES = 64, NAME_BYTES = 64, COMMAND_BYTES = 512 };
+
+/* Stands for a user who cannot be told, and for all the holders past the cap. */
+#define UNKNOWN_LABEL "[unknown]"
+#define OTHER_LABEL "[other]"
+
+struct tally_key {
+    int32_t gpu;       /* its index */
+    char id[ID_BYTES]; /* the PID, container or job; empty for a user */
+    char user[USER_BYTES];
+};
+
+/* One holder on one GPU. */
+struct tally {
+    struct tally_key key;
+    struct amounts amounts;
+    int64_t held_until_ns, seen_ns;
+    bool is_other;
+    double memory_bytes; /* at the last bill's end; NaN if it was not running */
+    /* Of a process. */
+    char name[NAME_BYTES], container[ID_BYTES], job[ID_BYTES], command[COMMAND_BYTES];
+    bool traced;
+    UT_hash_handle hh;
+};
+
+struct gpu_tally {
+    struct amounts amounts;
+    double power_samples, xid_count;
+    struct sample last_xid; /* its time is 0 if there was none */
+};
+
+/* Set the first two members, and zero the rest. */
+struct counters {
+    size_t max_holders; /* of each kind */
+    int64_t expiry_ns;
+    struct tally *tallies[HOLDER_COUNT];
+    ARRAY(struct gpu_tally) gpus; /* by index */
+    int64_t accounted_ns,
+        end_ns; /* the bills' length together, and the wall time at which the last one ends */
+};
+
+/* False when memory runs out. */
+bool counters_add(struct counters *counters, const struct bill *bill);
+void counters_free(struct counters *counters);
