@@ -189,6 +189,18 @@ static void destroy(struct scribe *scribe)
     free(scribe);
 }
 
+/* From here on the file opens, whenever the recorder is killed. A failure is left to the next commit. */
+static void commit_beginning(struct scribe *scribe)
+{
+    struct error error;
+    gate_lock(&scribe->feed->gate);
+    bool copied = catalog_snapshot(&scribe->catalog, &scribe->feed->catalog);
+    gate_unlock(&scribe->feed->gate);
+    scribe->catalog.run.end_ns = scribe->catalog.run.start_ns;
+    if (copied)
+        writer_commit(scribe->writer, &(struct commit){&scribe->catalog, .hasty = true}, &error);
+}
+
 int scribe_start(struct feed *feed, const char *path, int64_t max_bytes, struct scribe **started,
                  struct error *error)
 {
@@ -202,8 +214,10 @@ int scribe_start(struct feed *feed, const char *path, int64_t max_bytes, struct 
     text_copy(scribe->path, sizeof scribe->path, path);
     gate_init(&scribe->gate);
     int status = writer_open(path, &scribe->writer, error);
-    if (!status)
+    if (!status) {
+        commit_beginning(scribe);
         status = thread_start(&scribe->thread, "tally-write", write_in_background, scribe, error);
+    }
     if (status) {
         writer_close(scribe->writer);
         destroy(scribe);

@@ -1,12 +1,19 @@
-/* Loads a recording's plain tables. */
+/* Loads a recording's plain tables, and checks its rows against them. */
 #pragma once
 
-#include "model/catalog.h"
+#include "model/timeline.h"
 
 #include <sqlite3.h>
 
-/* For each metric id in the file, the catalog's id of the same name. */
-typedef ARRAY(int32_t) metric_map;
+/* How the ids in a file's rows lead to those of the catalog. */
+struct file_ids {
+    ARRAY(int32_t) metrics;
+    int32_t lost_name, lost_process; /* the last of their tables, which stand for lost ones; or NONE */
+};
 
-/* Reads what it can, and stops a table at its first bad row. Returns false if any was cut short. */
-bool catalog_read(sqlite3 *database, struct catalog *catalog, metric_map *metrics);
+/* Fills an initialised catalog. Returns false if a table is damaged; what could be read of it is kept. */
+bool catalog_read(sqlite3 *database, int64_t file_bytes, struct catalog *catalog, struct file_ids *ids);
+/* Keeps the decoded rows that are in order from `first_ns` on, could be true and refer only to what exists.
+ * Returns their number. */
+size_t catalog_keep_valid(const struct catalog *catalog, const struct file_ids *ids, enum stream stream,
+                          int64_t first_ns, void *rows, size_t count);

@@ -276,12 +276,13 @@ bool chunk_decode(struct codec *codec, enum stream stream, const void *data, siz
                   size_t count)
 {
     struct layout layout = layout_of(stream);
+    size_t room = MIN(count + 4, CHUNK_MAX_ROWS) * (CHUNK_MAX_BYTES / CHUNK_MAX_ROWS);
     if (!codec->decompressor)
         codec->decompressor = ZSTD_createDCtx();
     if (!count || !codec->decompressor || !array_reserve(&codec->numbers, count) ||
-        !array_reserve(&codec->plain, CHUNK_MAX_BYTES))
+        !array_reserve(&codec->plain, room))
         return false;
-    size_t left = ZSTD_decompressDCtx(codec->decompressor, codec->plain.items, CHUNK_MAX_BYTES, data, size);
+    size_t left = ZSTD_decompressDCtx(codec->decompressor, codec->plain.items, room, data, size);
     if (ZSTD_isError(left))
         return false;
     memset(rows, 0, count * layout.row_size);

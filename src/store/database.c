@@ -1,16 +1,20 @@
 #include "store/database.h"
 
+#include "base/clock.h"
 #include "base/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { WRITER_BUSY_MS = 400, READER_BUSY_MS = 10000, MAX_VALUE_BYTES = 16 << 20 };
+/* Enough for some thousands of tables. Damaged pages can make a schema endless. */
+enum { MAX_SCHEMA_STEPS = 50000, MAX_DEFINITION_BYTES = 32 << 10 };
 
 int database_fail(sqlite3 *database, int result, const char *action, const char *path, struct error *error)
 {
@@ -39,6 +43,29 @@ int database_integer(sqlite3 *database, const char *sql, int64_t *value)
     *value = result == SQLITE_ROW ? sqlite3_column_int64(query, 0) : 0;
     sqlite3_finalize(query);
     return result == SQLITE_ROW ? SQLITE_OK : result;
+}
+
+int64_t database_bytes(sqlite3 *database)
+{
+    int64_t pages = 0, page_size = 0;
+    database_integer(database, "PRAGMA page_count", &pages);
+    database_integer(database, "PRAGMA page_size", &page_size);
+    return pages * page_size;
+}
+
+sqlite3_stmt *database_select(sqlite3 *database, const char *columns, const char *table)
+{
+    enum { HIDDEN = 6 };
+    char sql[1024];
+    sqlite3_stmt *query = NULL;
+    snprintf(sql, sizeof sql, "PRAGMA table_xinfo(%s)", table);
+    int result = sqlite3_prepare_v2(database, sql, -1, &query, NULL);
+    while (query && (result = sqlite3_step(query)) == SQLITE_ROW && !sqlite3_column_int(query, HIDDEN))
+        continue;
+    sqlite3_finalize(query);
+    snprintf(sql, sizeof sql, "SELECT %s FROM %s NOT INDEXED", columns, table);
+    return result == SQLITE_DONE && sqlite3_prepare_v2(database, sql, -1, &query, NULL) == SQLITE_OK ? query
+                                                                                                     : NULL;
 }
 
 /* Some network mounts refuse locks altogether. */
@@ -82,6 +109,22 @@ int database_open_for_writing(const char *path, sqlite3 **database, struct error
                                : give_up(database, database_fail(*database, result, "write", path, error));
 }
 
+static int interrupt(void *context)
+{
+    (void)context;
+    return 1;
+}
+
+static int load_schema(sqlite3 *database)
+{
+    int limit = sqlite3_limit(database, SQLITE_LIMIT_SQL_LENGTH, MAX_DEFINITION_BYTES);
+    sqlite3_progress_handler(database, MAX_SCHEMA_STEPS, interrupt, NULL);
+    int result = sqlite3_exec(database, "SELECT 1 FROM sqlite_master LIMIT 1", NULL, NULL, NULL);
+    sqlite3_progress_handler(database, 0, NULL, NULL);
+    sqlite3_limit(database, SQLITE_LIMIT_SQL_LENGTH, limit);
+    return result == SQLITE_INTERRUPT ? SQLITE_CORRUPT : result;
+}
+
 static int open_untrusted(const char *path, int flags, sqlite3 **database)
 {
     int result = open_file(path, flags, READER_BUSY_MS, database);
@@ -94,8 +137,8 @@ static int open_untrusted(const char *path, int flags, sqlite3 **database)
     sqlite3_db_config(*database, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL);
     sqlite3_limit(*database, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
     sqlite3_drop_modules(*database, NULL);
-    int64_t tables;
-    return database_integer(*database, "SELECT count(*) FROM sqlite_master", &tables);
+    sqlite3_exec(*database, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
+    return load_schema(*database);
 }
 
 static bool copy_file(const char *source_path, const char *target_path, int target_flags)
@@ -110,18 +153,37 @@ static bool copy_file(const char *source_path, const char *target_path, int targ
     return target >= 0 && close(target) == 0 && copied == 0;
 }
 
-/* Rolls back a killed writer's last commit in a private copy, which goes away when it is closed. */
-static int open_recovered(const char *path, sqlite3 **database, struct error *error)
+/* A journal can end in the name of another file, which SQLite deletes after the rollback. Ours never do, and
+ * zeros at the end hide such a name. */
+static bool copy_journal_safely(const char *source, const char *target)
 {
-    char copy[PATH_MAX], journal[PATH_MAX + 16], copy_journal[PATH_MAX + 16];
+    struct stat status;
+    if (access(source, F_OK) != 0)
+        return true;
+    return copy_file(source, target, O_CREAT | O_EXCL) && stat(target, &status) == 0 &&
+           truncate(target, status.st_size + 16) == 0;
+}
+
+static int64_t changed_ns(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec : 0;
+}
+
+/* Rolls back the last commit of a killed or stopped writer in a private copy, which goes away when closed. */
+static int open_recovered(const char *path, const char *journal, sqlite3 **database, struct error *error)
+{
+    char copy[PATH_MAX], copy_journal[PATH_MAX + 16];
     if (path_temporary(copy, error))
         return error->code;
-    snprintf(journal, sizeof journal, "%s-journal", path);
     snprintf(copy_journal, sizeof copy_journal, "%s-journal", copy);
     int status = 0;
-    if (!copy_file(path, copy, 0) || !copy_file(journal, copy_journal, O_CREAT | O_EXCL)) {
+    int64_t file_ns = changed_ns(path), journal_ns = changed_ns(journal);
+    if (!copy_file(path, copy, 0) || !copy_journal_safely(journal, copy_journal)) {
         status = fail(error, ERROR_IO, "%s was left in mid-write, and copying it to %s to mend it failed: %s",
                       path, copy, strerror(errno));
+    } else if (changed_ns(path) != file_ns || changed_ns(journal) != journal_ns) {
+        status = fail(error, ERROR_BUSY, "%s is locked by a slow writer: try again", path);
     } else {
         int result = open_untrusted(copy, SQLITE_OPEN_READWRITE, database);
         if (result != SQLITE_OK)
@@ -142,12 +204,17 @@ int database_open_for_reading(const char *path, sqlite3 **database, struct error
         return fail(error, ERROR_FORMAT, "%s is %s", path,
                     S_ISDIR(status.st_mode) ? "a folder: make a recording of it with `gputally import`"
                                             : "not a regular file");
+    char real_path[PATH_MAX], journal[PATH_MAX + 16];
+    snprintf(journal, sizeof journal, "%s-journal", realpath(path, real_path) ? real_path : path);
+    /* SQLite would wait for ever on a pipe of that name. */
+    if (stat(journal, &status) == 0 && !S_ISREG(status.st_mode))
+        return fail(error, ERROR_FORMAT, "%s is not a regular file: remove it to read %s", journal, path);
     int result = open_untrusted(path, SQLITE_OPEN_READONLY, database);
     if (result == SQLITE_OK)
         return 0;
-    if (result == SQLITE_READONLY_ROLLBACK) {
+    if (result == SQLITE_READONLY_ROLLBACK || (result & 0xff) == SQLITE_BUSY) {
         give_up(database, 0);
-        return open_recovered(path, database, error);
+        return open_recovered(path, journal, database, error);
     }
     if (result == SQLITE_NOTADB)
         return give_up(database, fail(error, ERROR_FORMAT, "%s is not a gputally recording", path));

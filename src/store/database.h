@@ -21,5 +21,10 @@ int database_open_for_reading(const char *path, sqlite3 **database, struct error
 
 /* Turns a result of SQLite into an error that begins "cannot ACTION PATH". */
 int database_fail(sqlite3 *database, int result, const char *action, const char *path, struct error *error);
+/* Prepares a query of a whole table. NULL if it is absent, or has computed columns, which could take for
+ * ever. */
+sqlite3_stmt *database_select(sqlite3 *database, const char *columns, const char *table);
+/* The size of the file according to its header. */
+int64_t database_bytes(sqlite3 *database);
 /* Runs a query that gives one integer. */
 int database_integer(sqlite3 *database, const char *sql, int64_t *value);

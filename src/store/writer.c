@@ -248,10 +248,7 @@ static int write_all(struct writer *writer, const struct commit *commit, int64_t
     if (result == SQLITE_OK)
         result = write_chunk(writer, LATEST_CHUNK_ID, STREAM_OVERVIEW, commit->latest.rows,
                              MIN(commit->latest.count, CHUNK_MAX_ROWS));
-    int64_t pages = 0, page_size = 0;
-    database_integer(writer->database, "PRAGMA page_count", &pages);
-    database_integer(writer->database, "PRAGMA page_size", &page_size);
-    *size = pages * page_size;
+    *size = database_bytes(writer->database);
     bool adds_detail = writer_queued(writer, STREAM_EVENTS) || writer_queued(writer, STREAM_SAMPLES);
     writer->hit_limit = result == SQLITE_OK && adds_detail && commit->max_bytes && *size > commit->max_bytes;
     return writer->hit_limit ? SQLITE_FULL : result;
@@ -260,7 +257,8 @@ static int write_all(struct writer *writer, const struct commit *commit, int64_t
 int writer_commit(struct writer *writer, const struct commit *commit, struct error *error)
 {
     int64_t size = 0;
-    int result = execute(writer, "BEGIN IMMEDIATE");
+    int result = execute(writer, commit->hasty ? "PRAGMA synchronous = OFF; BEGIN IMMEDIATE"
+                                               : "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE");
     if (result == SQLITE_OK)
         result = write_all(writer, commit, &size);
     if (result == SQLITE_OK)

@@ -19,6 +19,7 @@ struct commit {
     const struct catalog *catalog; /* may only have grown or changed since the last commit */
     struct batch latest;           /* the overview's provisional rows, sorted; they replace the last ones */
     int64_t max_bytes; /* if not 0: fail with ERROR_FULL where new detail would take the file past this */
+    bool hasty;        /* does not wait for the disk, and so is safe from a kill, but not from a power cut */
 };
 
 /* All or nothing: after a failure the rows stay queued, and the commit may be tried again. */
