@@ -8,12 +8,8 @@ add_library(gputally-shared SHARED $<TARGET_OBJECTS:api>)
 target_link_libraries(gputally-shared PRIVATE core)
 # Its sampling threads may outlive a dlclose.
 target_link_options(gputally-shared PRIVATE -Wl,--version-script=${version_script},--gc-sections,-z,nodelete)
-set_target_properties(gputally-shared PROPERTIES OUTPUT_NAME gputally LINK_DEPENDS ${version_script})
-if(SKBUILD)
-  install(TARGETS gputally-shared DESTINATION gputally)
-  return()
-endif()
-set_target_properties(gputally-shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(gputally-shared PROPERTIES OUTPUT_NAME gputally LINK_DEPENDS ${version_script}
+  VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 # One object with only the public names left global, so that ours cannot clash with a program's.
 add_custom_command(OUTPUT libgputally.a

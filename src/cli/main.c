@@ -1,6 +1,8 @@
 #include "base/array.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/help.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,52 +41,53 @@ int cli_usage(const char *format, ...)
     return cli_fail(&error);
 }
 
-static int print_help(void)
+/* A release brings the common terminals' descriptions, for a machine that has none. They are tried last. */
+static void add_bundled_terminfo(void)
 {
-    puts("Usage: gputally COMMAND [OPTIONS]\n\nWhat the GPU did, for whom, and at what cost in time and "
-         "energy.\n\nCommands:");
-    for (size_t i = 0; commands[i]; i++)
-        if (commands[i]->name)
-            printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
-    puts("\n`gputally COMMAND --help` tells more.\n\nExample:\n  gputally run -- python train.py");
-    return EXIT_SUCCESS;
+    char bundled[PATH_MAX], folders[2 * PATH_MAX];
+    const char *chosen = getenv("TERMINFO_DIRS");
+    if (!path_of_companion("terminfo", bundled))
+        return;
+    snprintf(folders, sizeof folders, "%s%s/etc/terminfo:/lib/terminfo:/usr/share/terminfo:%s",
+             chosen ? chosen : "", chosen ? ":" : "", bundled);
+    setenv("TERMINFO_DIRS", folders, true);
 }
 
-static const struct command *find_command(const char *name)
+/* `argv` starts at the command's name. */
+static int start(const struct command *command, int argc, char **argv)
 {
-    for (size_t i = 0; commands[i]; i++)
-        if (commands[i]->name && strcmp(commands[i]->name, name) == 0)
-            return commands[i];
-    return NULL;
+    struct error error;
+    int first = 0;
+    bool wants_help = false;
+    running = command;
+    if (command->parses_itself)
+        return command->run(argc - 1, argv + 1);
+    if (options_parse(command, argc, argv, &first, &wants_help, &error))
+        return cli_usage("%s", error.message);
+    if (wants_help) {
+        options_print_help(command, stdout);
+        return EXIT_SUCCESS;
+    }
+    /* A program must find the environment as it was. */
+    if (!command->runs_a_program)
+        add_bundled_terminfo();
+    return command->run(argc - first, argv + first);
 }
 
 static int dispatch(int argc, char **argv)
 {
-    if (strcmp(program_invocation_short_name, nvprof_command.name) == 0) {
-        running = &nvprof_command;
-        return running->run(argc - 1, argv + 1);
-    }
-    if (argc < 2 && status_print)
-        return status_print();
-    bool wants_help = argc < 2 || strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 ||
-                      strcmp(argv[1], "-h") == 0;
-    if (wants_help && argc <= 2)
-        return print_help();
-    if (strcmp(argv[1], "--version") == 0)
+    if (strcmp(program_invocation_short_name, nvprof_command.name) == 0)
+        return start(&nvprof_command, argc, argv);
+    if (argc < 2)
+        return status_print ? status_print() : help_command.run(0, NULL);
+    if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0)
         return puts("gputally " GPUTALLY_VERSION) < 0;
-    int name = wants_help ? 2 : 1, first = 0;
-    running = find_command(argv[name]);
-    if (!running)
-        return cli_usage("there is no command '%s'", argv[name]);
-    if (running->parses_itself && !wants_help)
-        return running->run(argc - name - 1, argv + name + 1);
     struct error error;
-    if (options_parse(running, argc - name, argv + name, &first, &wants_help, &error))
+    const struct command *command = &help_command;
+    if (strcmp(argv[1], "--help") != 0 && strcmp(argv[1], "-h") != 0 &&
+        command_find(argv[1], &command, &error))
         return cli_usage("%s", error.message);
-    if (!wants_help)
-        return running->run(argc - name - first, argv + name + first);
-    options_print_help(running, stdout);
-    return EXIT_SUCCESS;
+    return start(command, argc - 1, argv + 1);
 }
 
 int main(int argc, char **argv)

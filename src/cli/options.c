@@ -2,14 +2,15 @@
 
 #include "base/parse.h"
 #include "base/text.h"
+#include "cli/suggestion.h"
 
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_OPTIONS = 64, FIRST_CODE = 256, HELP_COLUMN = 28, HELP_WIDTH = 100 };
+enum { FIRST_CODE = 256, HELP_COLUMN = 28, HELP_WIDTH = 100 };
 
-static size_t list_options(const struct command *command, const struct option_spec *specs[MAX_OPTIONS])
+size_t options_list(const struct command *command, const struct option_spec *specs[MAX_OPTIONS])
 {
     static const struct option_spec help = {"help", 'h', OPTION_FLAG, NULL, NULL, "Show this help"};
     size_t count = 0;
@@ -50,11 +51,32 @@ static int assign(const struct option_spec *spec, const char *text, struct error
     return expected ? fail(error, ERROR_ARGUMENT, "--%s needs %s, not '%s'", spec->name, expected, text) : 0;
 }
 
+/* Says what is wrong with the word at which getopt stopped. */
+static int refuse(const struct option_spec **specs, size_t count, const char *word, struct error *error)
+{
+    char name[64];
+    bool is_long = text_starts_with(word, "--");
+    text_copy(name, sizeof name, word + (is_long ? 2 : 1));
+    name[strcspn(name, "=")] = '\0';
+    if (is_long && optopt)
+        return fail(error, ERROR_ARGUMENT, "--%s takes no value", name);
+    struct suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < count; i++)
+        suggestion_consider(&suggestion, specs[i]->name);
+    if (is_long)
+        error_set(error, ERROR_ARGUMENT, "there is no option --%s", name);
+    else
+        error_set(error, ERROR_ARGUMENT, "there is no option -%c", optopt);
+    if (suggestion.best)
+        text_append(error->message, sizeof error->message, " (did you mean --%s?)", suggestion.best);
+    return ERROR_ARGUMENT;
+}
+
 int options_parse(const struct command *command, int argc, char **argv, int *first, bool *wants_help,
                   struct error *error)
 {
     const struct option_spec *specs[MAX_OPTIONS];
-    size_t count = list_options(command, specs);
+    size_t count = options_list(command, specs);
     struct option longs[MAX_OPTIONS + 1] = {{0}};
     char letters[2 * MAX_OPTIONS + 3];
     text_copy(letters, sizeof letters, command->runs_a_program ? "+:" : ":");
@@ -65,16 +87,17 @@ int options_parse(const struct command *command, int argc, char **argv, int *fir
         if (specs[i]->letter)
             text_append(letters, sizeof letters, "%c%s", specs[i]->letter, has_value ? ":" : "");
     }
-    for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+    for (int code, word = 1; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1; word = optind) {
+        /* The parser passes over arguments on its way to an option. */
+        while (argv[word][0] != '-' || !argv[word][1])
+            word++;
         size_t i = 0;
         while (i < count && longs[i].val != code)
             i++;
         if (code == ':')
             return fail(error, ERROR_ARGUMENT, "%s needs a value", argv[optind - 1]);
-        if (i == count && optopt > 0 && optopt < FIRST_CODE && !text_starts_with(argv[optind - 1], "--"))
-            return fail(error, ERROR_ARGUMENT, "there is no option -%c", optopt);
         if (i == count)
-            return fail(error, ERROR_ARGUMENT, "there is no option %s", argv[optind - 1]);
+            return refuse(specs, count, argv[word], error);
         if (!specs[i]->target)
             *wants_help = true;
         else if (assign(specs[i], optarg, error))
@@ -87,7 +110,7 @@ int options_parse(const struct command *command, int argc, char **argv, int *fir
 void options_print_help(const struct command *command, FILE *out)
 {
     const struct option_spec *specs[MAX_OPTIONS];
-    size_t count = list_options(command, specs);
+    size_t count = options_list(command, specs);
     fprintf(out, "Usage: gputally %s [OPTIONS]%s%s\n\n%s.\n\nOptions:\n", command->name,
             *command->arguments ? " " : "", command->arguments, command->summary);
     for (size_t i = 0; i < count; i++) {

@@ -1,4 +1,4 @@
-/* A command is one table of options, which gives both its parsing and its help. */
+/* A command is one table of options, which gives its parsing, help, manual page and completions. */
 #pragma once
 
 #include "base/error.h"
@@ -24,10 +24,11 @@ struct option_spec {
     char letter;
     enum option_type type;
     void *target;
-    const char *value_name, *help;
+    const char *value_name; /* shells complete FILE, FIGURE, PATH, FOLDER and choices such as on|off */
+    const char *help;
 };
 
-enum { MAX_OPTION_TABLES = 6 };
+enum { MAX_OPTION_TABLES = 6, MAX_OPTIONS = 64 };
 
 struct command {
     const char *name, *summary, *arguments, *example;
@@ -37,6 +38,8 @@ struct command {
     int (*run)(int count, char **arguments);
 };
 
+/* Gathers the rows of all its tables, with --help last. Returns their number. */
+size_t options_list(const struct command *command, const struct option_spec *specs[MAX_OPTIONS]);
 /* Fills the options' targets, and leaves the other words from `*first` on. */
 int options_parse(const struct command *command, int argc, char **argv, int *first, bool *wants_help,
                   struct error *error);
