@@ -2,10 +2,19 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+PYTHON ?= python3
+# A regular expression that chooses tests, as in `make test TESTS=unit/`.
+TESTS ?= .
 CONFIGURE = cmake -S . -B $(BUILD) --log-level=WARNING -DCMAKE_INSTALL_PREFIX=$(PREFIX) $(CMAKE_FLAGS)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS) -- --no-print-directory
 
-.PHONY: all demo test lint install clean
+# Scripts in bench/. Those that need a GPU say so in their first words.
+BENCH_GPU ?= $(shell grep -l '^"""On a real' bench/*.py)
+BENCH ?= $(filter-out $(BENCH_GPU),$(wildcard bench/*_speed.py))
+RUN_EACH = failed=0; for script in $(1); do echo "== $$script"; \
+	GPUTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B $$script || failed=1; done; exit $$failed
+
+.PHONY: all demo test-programs test sanitize test-aarch64 lint bench bench-gpu install dist test-dist clean
 
 all:
 	@scripts/dependencies build
@@ -19,19 +28,43 @@ demo: all
 	@echo
 	@$(BUILD)/gputally report $(BUILD)/demo.tally
 
-test:
+test-programs:
 	@scripts/dependencies build test
 	@$(CONFIGURE) -DGPUTALLY_TESTS=ON
 	@$(COMPILE)
-	@cd $(BUILD) && ctest --output-on-failure
+
+test: test-programs
+	@cd $(BUILD) && ctest --output-on-failure --parallel $(JOBS) -R '$(TESTS)'
+
+sanitize:
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-address CMAKE_FLAGS=-DGPUTALLY_SANITIZE=address,undefined
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-thread CMAKE_FLAGS=-DGPUTALLY_SANITIZE=thread
+
+test-aarch64:
+	@scripts/dependencies build test aarch64
+	@scripts/test-aarch64 $(BUILD)-aarch64 $(JOBS)
 
 lint:
 	@scripts/dependencies build test lint
 	@$(CONFIGURE) -DGPUTALLY_TESTS=ON
 	@scripts/lint $(BUILD)
 
+bench: test-programs
+	@$(call RUN_EACH,$(BENCH))
+
+bench-gpu: test-programs
+	@$(call RUN_EACH,$(BENCH_GPU))
+
 install: all
 	@cmake --install $(BUILD)
 
+dist:
+	@scripts/dependencies build dist
+	@python3 -B scripts/dist.py $(BUILD)-release $(JOBS)
+
+test-dist: dist test-programs
+	@cd tests/cli && GPUTALLY_BUILD=$(abspath $(BUILD)) GPUTALLY_RELEASE=$(abspath $(BUILD))-release \
+		python3 -B -m unittest -v test_release
+
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) $(BUILD)-address $(BUILD)-thread $(BUILD)-aarch64 $(BUILD)-release
