@@ -1,9 +1,13 @@
 #include "analysis/activities.h"
 
 #include "base/symbol.h"
+#include "base/units.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
+
+enum { MAX_NARROW_PCT = 20 };
 
 static const enum activity_group group_of_kind[] = {
     [EVENT_KERNEL] = GROUP_KERNELS, [EVENT_MEMCPY] = GROUP_COPIES, [EVENT_MEMSET] = GROUP_COPIES,
@@ -28,12 +32,15 @@ static int32_t add_row(struct activities *activities, enum activity_group group,
     struct activity row = {.name = activities->names.texts.items[name_id],
                            .short_name = activities->names.texts.items[brief_id],
                            .gpu_time_s = NAN,
-                           .median_s = NAN,
+
                            .min_s = NAN,
                            .max_s = NAN,
                            .energy_j = NAN,
                            .energy_low_j = NAN,
-                           .energy_high_j = NAN};
+                           .energy_high_j = NAN,
+                           .power_w = NAN,
+                           .power_low_w = NAN,
+                           .power_high_w = NAN};
     if ((size_t)key == activities->rows_by_key.count &&
         (!array_push(&activities->rows_by_key, (int32_t)rows->count) || !array_push(rows, row)))
         return NONE;
@@ -75,7 +82,11 @@ bool activities_add_event(struct activities *activities, const struct event *eve
     if (!row)
         return false;
     row->bytes += (double)event->bytes;
-    return durations_add(&row->durations, worked_ns);
+    if (event->process == NONE || !catalog_is_calibrating(activities->catalog, event))
+        return durations_add(&row->durations, worked_ns) && sequence_add(&row->sequence, worked_ns);
+    row->calibrating_calls++;
+    row->calibrating_ns += (double)worked_ns;
+    return true;
 }
 
 bool activities_add_total(struct activities *activities, const struct total *total)
@@ -94,20 +105,71 @@ bool activities_add_total(struct activities *activities, const struct total *tot
     return true;
 }
 
-static void finish_row(struct activity *row)
+void activities_sum(struct activities *activities)
 {
-    if (row->durations.count) {
-        row->calls = (double)row->durations.count;
-        row->time_s = row->durations.total_ns / 1e9;
-        row->median_s = durations_quantile(&row->durations, 0.5) / 1e9;
-        row->min_s = (double)row->durations.min_ns / 1e9;
-        row->max_s = (double)row->durations.max_ns / 1e9;
+    for (activity_array *rows = activities->groups; rows < activities->groups + GROUP_COUNT; rows++) {
+        array_each (row, rows) {
+            if (!row->durations.count && row->calibrating_calls <= 0)
+                continue;
+            row->calls = (double)row->durations.count + row->calibrating_calls;
+            row->time_s = (row->durations.total_ns + row->calibrating_ns) / 1e9;
+        }
     }
-    row->avg_s = row->time_s / row->calls;
-    row->power_w = row->energy_j / row->time_s;
-    row->power_low_w = row->energy_low_j / row->time_s;
-    row->power_high_w = row->energy_high_j / row->time_s;
+}
+
+static void describe_durations(struct activity *row)
+{
+    struct durations *durations = &row->durations;
+    row->median_s = durations_quantile(durations, 0.5) / 1e9;
+    row->p90_s = durations_quantile(durations, 0.9) / 1e9;
+    row->p95_s = durations_quantile(durations, 0.95) / 1e9;
+    row->p99_s = durations_quantile(durations, 0.99) / 1e9;
+    row->noise_s = sequence_noise_ns(&row->sequence) / 1e9;
+    if (!durations->count) {
+        row->avg_s = row->time_s / row->calls;
+        row->first_s = row->warmup_calls = row->warmup_time_s = row->steady_avg_s = NAN;
+        return;
+    }
+    struct record_low settled = sequence_settled(&row->sequence, durations);
+    row->avg_s = durations->total_ns / 1e9 / (double)durations->count;
+    row->min_s = (double)durations->min_ns / 1e9;
+    row->max_s = (double)durations->max_ns / 1e9;
+    row->first_s = (double)row->sequence.lows.items[0].duration_ns / 1e9;
+    row->warmup_calls = (double)settled.index;
+    row->warmup_time_s = settled.before_ns / 1e9;
+    row->steady_avg_s =
+        (durations->total_ns - settled.before_ns) / 1e9 / (double)(durations->count - settled.index);
+}
+
+/* A narrow interval reads best as a percentage, and a wide one as its ends. */
+static void describe_power(struct activities *activities, struct activity *row)
+{
+    if (isnan(row->power_w)) {
+        row->power_w = row->energy_j / row->time_s;
+        row->power_low_w = row->energy_low_j / row->time_s;
+        row->power_high_w = row->energy_high_j / row->time_s;
+    }
+    if (!isfinite(row->power_w))
+        return;
+    char text[128];
+    double error_pct =
+        100 * fmax(row->power_high_w - row->power_w, row->power_w - row->power_low_w) / row->power_w;
+    if (!isfinite(error_pct))
+        snprintf(text, sizeof text, "%s", say(row->power_w, UNIT_WATT).text);
+    else if (error_pct <= MAX_NARROW_PCT)
+        snprintf(text, sizeof text, "%.0f W +/-%.0f%%", row->power_w, ceil(error_pct));
+    else
+        snprintf(text, sizeof text, "%.0f-%.0f W", row->power_low_w, row->power_high_w);
+    int32_t id = names_intern(&activities->names, text);
+    row->power_range = id == NONE ? NULL : activities->names.texts.items[id];
+}
+
+static void finish_row(struct activities *activities, struct activity *row)
+{
+    describe_durations(row);
+    describe_power(activities, row);
     row->bytes = row->bytes > 0 ? row->bytes : NAN;
+    row->avg_bytes = row->bytes / row->calls;
     row->bytes_per_s = row->bytes / row->time_s;
 }
 
@@ -119,10 +181,11 @@ static int compare_rows(const void *left, const void *right)
 
 void activities_finish(struct activities *activities)
 {
+    activities_sum(activities);
     for (activity_array *rows = activities->groups; rows < activities->groups + GROUP_COUNT; rows++) {
         double total_s = 0;
         array_each (row, rows) {
-            finish_row(row);
+            finish_row(activities, row);
             total_s += row->time_s;
         }
         array_each (row, rows)
@@ -134,8 +197,10 @@ void activities_finish(struct activities *activities)
 void activities_free(struct activities *activities)
 {
     for (int group = 0; group < GROUP_COUNT; group++) {
-        array_each (row, &activities->groups[group])
+        array_each (row, &activities->groups[group]) {
             durations_free(&row->durations);
+            sequence_free(&row->sequence);
+        }
         array_free(&activities->groups[group]);
         array_free(&activities->rows_by_name[group]);
     }

@@ -1,7 +1,7 @@
 /* Events grouped by kind and name. */
 #pragma once
 
-#include "analysis/durations.h"
+#include "analysis/sequence.h"
 #include "base/keys.h"
 #include "model/timeline.h"
 
@@ -10,10 +10,15 @@ struct activity {
     const char *name; /* demangled */
     const char *short_name;
     double calls, time_s, share_pct, avg_s, median_s, min_s, max_s;
-    double bytes, bytes_per_s, gpu_time_s;
+    double p90_s, p95_s, p99_s, first_s, warmup_calls, warmup_time_s, steady_avg_s;
+    double noise_s; /* half the width of the mean's 95% interval */
+    double bytes, avg_bytes, bytes_per_s, gpu_time_s;
     double energy_j, energy_low_j, energy_high_j, power_w, power_low_w, power_high_w;
     const char *energy_method;
+    const char *power_range;                  /* the power and its interval, for people */
+    double calibrating_calls, calibrating_ns; /* these count only in calls and time_s */
     struct durations durations;
+    struct sequence sequence;
 };
 
 typedef ARRAY(struct activity) activity_array;
@@ -37,6 +42,8 @@ bool activities_add_event(struct activities *activities, const struct event *eve
 bool activities_add_total(struct activities *activities, const struct total *total);
 /* Finds the row of a name in the catalog, or adds it. NULL when memory runs out. */
 struct activity *activities_row(struct activities *activities, int kind, int32_t name);
-/* Works out the figures, and sorts each group by time. Nothing can be added after this. */
+/* Sets each row's calls and time_s, once all events and totals are in. The rows stay where they are. */
+void activities_sum(struct activities *activities);
+/* Works out the other figures, and sorts each group by time. Nothing can be added after this. */
 void activities_finish(struct activities *activities);
 void activities_free(struct activities *activities);

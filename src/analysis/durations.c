@@ -38,6 +38,11 @@ bool durations_add(struct durations *durations, int64_t duration_ns)
     return count_in_histogram(durations, duration_ns);
 }
 
+static double middle_of(int octave, int step)
+{
+    return octave > 1 ? ldexp(STEPS + step + 0.5, octave - 1) : octave * STEPS + step;
+}
+
 static double value_at_rank(const struct durations *durations, uint64_t rank)
 {
     if (!durations->octaves)
@@ -46,10 +51,9 @@ static double value_at_rank(const struct durations *durations, uint64_t rank)
     for (int octave = 0; octave < OCTAVES; octave++) {
         for (int step = 0; durations->octaves[octave] && step < STEPS; step++) {
             seen += durations->octaves[octave][step];
-            if (seen <= rank)
-                continue;
-            double middle = octave > 1 ? ldexp(STEPS + step + 0.5, octave - 1) : octave * STEPS + step;
-            return fmin(fmax(middle, (double)durations->min_ns), (double)durations->max_ns);
+            if (seen > rank)
+                return fmin(fmax(middle_of(octave, step), (double)durations->min_ns),
+                            (double)durations->max_ns);
         }
     }
     return (double)durations->max_ns;
@@ -59,11 +63,25 @@ double durations_quantile(struct durations *durations, double fraction)
 {
     if (!durations->count)
         return NAN;
-    array_sort(&durations->exact, compare_row_times);
+    if (durations->sorted_count != durations->exact.count)
+        array_sort(&durations->exact, compare_row_times);
+    durations->sorted_count = durations->exact.count;
     double rank = fraction * (double)(durations->count - 1);
     double below = value_at_rank(durations, (uint64_t)floor(rank)),
            above = value_at_rank(durations, (uint64_t)ceil(rank));
     return below + (above - below) * (rank - floor(rank));
+}
+
+int64_t durations_count_below(const struct durations *durations, double limit_ns)
+{
+    int64_t count = 0;
+    array_each (duration_ns, &durations->exact)
+        count += (double)*duration_ns < limit_ns;
+    for (int octave = 0; durations->octaves && octave < OCTAVES; octave++)
+        for (int step = 0; durations->octaves[octave] && step < STEPS && middle_of(octave, step) < limit_ns;
+             step++)
+            count += (int64_t)durations->octaves[octave][step];
+    return count;
 }
 
 void durations_free(struct durations *durations)

@@ -10,10 +10,12 @@ struct durations {
     int64_t count, min_ns, max_ns;
     double total_ns;
     ARRAY(int64_t) exact;
+    size_t sorted_count;
     uint64_t **octaves;
 };
 
 bool durations_add(struct durations *durations, int64_t duration_ns);
 /* In nanoseconds, for a fraction from 0 to 1. NaN if there are none. */
 double durations_quantile(struct durations *durations, double fraction);
+int64_t durations_count_below(const struct durations *durations, double limit_ns);
 void durations_free(struct durations *durations);

@@ -2,6 +2,7 @@
 
 #include "analysis/attribution.h"
 #include "analysis/baseline.h"
+#include "analysis/findings.h"
 #include "analysis/notes.h"
 #include "analysis/processes.h"
 #include "base/clock.h"
@@ -22,11 +23,24 @@ const char *report_text(struct report *report, const char *format, ...)
     return id < 0 ? NULL : report->pool.texts.items[id];
 }
 
+/* What lasts only while a report is built. */
+struct builder {
+    struct report *report;
+    const struct filter *filter;
+    struct evidence evidence;
+};
+
 static bool hear_event(void *context, const struct event *event, int64_t worked_ns)
 {
-    struct report *report = context;
-    bool listed = !catalog_is_relayed(report->catalog, event);
+    struct builder *builder = context;
+    struct report *report = builder->report;
+    bool listed = !catalog_is_relayed(report->catalog, event) && filter_passes(builder->filter, event);
+    if (listed && report->focus && event_is_gpu_work(event) &&
+        !catalog_is_calibrating(report->catalog, event) &&
+        !focus_add(report->focus, event->start_ns, worked_ns))
+        return false;
     return attribution_hear(report->attribution, event, worked_ns, listed) &&
+           evidence_hear(&builder->evidence, event, worked_ns) &&
            (!listed || activities_add_event(&report->activities, event, worked_ns));
 }
 
@@ -87,6 +101,8 @@ static bool add_gpu(struct report *report, size_t id)
                           .memory_used_bytes = telemetry_metric(telemetry, METRIC_MEMORY_USED)->last,
                           .throttled = throttle_reasons(report, telemetry),
                           .telemetry = telemetry,
+                          .working_sm_clock_mhz = NAN,
+                          .working_memory_clock_mhz = NAN,
                       });
 }
 
@@ -102,9 +118,11 @@ static bool is_counted(const struct report *report, const struct gpu *gpu, enum 
     return false;
 }
 
-static void choose_counted(struct report *report)
+static void choose_counted(struct report *report, const struct filter *filter)
 {
-    bool any = false;
+    bool any = filter->gpus.count;
+    for (size_t id = 0; id < filter->gpus.count; id++)
+        report->gpus.items[id].counted = filter->gpus.items[id];
     for (enum counting_rule rule = 0; rule < COUNTING_RULES && !any; rule++) {
         for (size_t id = 0; id < report->gpus.count; id++) {
             report->gpus.items[id].counted = is_counted(report, &report->catalog->gpus.items[id], rule);
@@ -156,48 +174,109 @@ static void describe_run(struct report *report, struct span window)
     };
 }
 
-static int build(struct timeline *timeline, struct span window, bool with_activities, struct report *report,
-                 struct error *error)
+static bool add_totals(struct report *report, const struct filter *filter)
+{
+    array_each (total, &report->catalog->totals)
+        if (total->kind < EVENT_KIND_COUNT && filter_chooses(&filter->gpus, total->gpu) &&
+            filter_chooses(&filter->processes, total->process) &&
+            (total->kind > EVENT_MEMSET || filter_chooses(&filter->names, total->name)) &&
+            !activities_add_total(&report->activities, total))
+            return false;
+    return true;
+}
+
+static void keep_chosen_processes(struct report *report, const struct filter *filter)
+{
+    size_t kept = 0;
+    array_each (row, &report->processes)
+        if (filter_chooses(&filter->gpus, row->gpu_id) && filter_chooses(&filter->processes, row->process_id))
+            report->processes.items[kept++] = *row;
+    report->processes.count = kept;
+}
+
+static int build(struct timeline *timeline, struct span window, const struct filter *filter,
+                 struct work_listener listener, struct report *report, struct error *error)
 {
     const struct catalog *catalog = timeline->catalog;
-    *report = (struct report){.catalog = catalog, .activities.catalog = catalog};
     describe_run(report, window);
     report->attribution = attribution_create(catalog, window);
     if (!report->attribution)
         return fail_memory(error);
     if (telemetry_read(timeline, window, &report->telemetry, error) ||
-        ledger_build(timeline, &report->telemetry,
-                     (struct work_listener){with_activities ? hear_event : hear_unlisted, report},
-                     &report->ledger, error) ||
+        ledger_build(timeline, &report->telemetry, listener, &report->ledger, error) ||
         processes_list(timeline, report, error))
         return error->code;
-    bool enough_memory = true;
-    for (size_t i = 0; catalog->run.detail_end_ns && i < catalog->totals.count; i++)
-        enough_memory &= activities_add_total(&report->activities, &catalog->totals.items[i]);
-
+    bool enough_memory = !catalog->run.detail_end_ns || add_totals(report, filter);
     for (size_t id = 0; id < catalog->gpus.count && enough_memory; id++)
         enough_memory = add_gpu(report, id);
     if (!enough_memory)
         return fail_memory(error);
+    activities_sum(&report->activities);
     if (attribution_finish(report->attribution, timeline, report, error))
         return error->code;
     activities_finish(&report->activities);
     report->summary.events = report->activities.event_count;
-    choose_counted(report);
+    choose_counted(report, filter);
     sum_counted(report);
-    return notes_list(report) ? 0 : fail_memory(error);
+    if (!notes_list(report))
+        return fail_memory(error);
+    keep_chosen_processes(report, filter);
+    return 0;
 }
+
+static void note_working_clocks(struct report *report, const struct paces *paces)
+{
+    for (size_t id = 0; id < paces->gpus.count; id++) {
+        struct phase all = {.kernel_ns = 0};
+        for (size_t i = 0; i < PHASES; i++)
+            phase_join(&all, &paces->gpus.items[id].phases[i]);
+        report->gpus.items[id].working_sm_clock_mhz = weighted_mean(all.sm_mhz);
+        report->gpus.items[id].working_memory_clock_mhz = weighted_mean(all.memory_mhz);
+    }
+}
+
+static int build_with_findings(struct timeline *timeline, struct builder *builder, struct error *error)
+{
+    const struct run *run = &timeline->catalog->run;
+    const struct filter *filter = builder->filter;
+    struct report *report = builder->report;
+    struct span window = {run->start_ns, run->end_ns};
+    if (filter->window.end_ns)
+        window = span_clip(filter->window, window);
+    report->focus = filter->names.count ? calloc(1, sizeof *report->focus) : NULL;
+    if (filter->names.count && !report->focus)
+        return fail_memory(error);
+    if (evidence_init(&builder->evidence, timeline, window, filter, error) ||
+        build(timeline, window, filter, (struct work_listener){hear_event, builder}, report, error))
+        return error->code;
+    if (report->focus && !focus_finish(report->focus, run->start_ns))
+        return fail_memory(error);
+    note_working_clocks(report, &builder->evidence.paces);
+    return findings_list(report, &builder->evidence, timeline, error);
+}
+
+int report_build_filtered(struct timeline *timeline, const struct filter *filter, struct report *report,
+                          struct error *error)
+{
+    *report = (struct report){.catalog = timeline->catalog, .activities.catalog = timeline->catalog};
+    struct builder builder = {report, filter};
+    int status = build_with_findings(timeline, &builder, error);
+    evidence_free(&builder.evidence);
+    return status;
+}
+
+static const struct filter everything;
 
 int report_build(struct timeline *timeline, struct report *report, struct error *error)
 {
-    return build(timeline, (struct span){timeline->catalog->run.start_ns, timeline->catalog->run.end_ns},
-                 true, report, error);
+    return report_build_filtered(timeline, &everything, report, error);
 }
 
 int report_build_window(struct timeline *timeline, struct span window, struct report *report,
                         struct error *error)
 {
-    return build(timeline, window, false, report, error);
+    *report = (struct report){.catalog = timeline->catalog, .activities.catalog = timeline->catalog};
+    return build(timeline, window, &everything, (struct work_listener){hear_unlisted, report}, report, error);
 }
 
 bool report_add_per(struct report *report, const char *unit, double count)
@@ -216,6 +295,10 @@ void report_free(struct report *report)
     array_free(&report->processes);
     array_free(&report->groups);
     array_free(&report->notes);
+    array_free(&report->findings);
+    if (report->focus)
+        focus_free(report->focus);
+    free(report->focus);
     activities_free(&report->activities);
     telemetry_free(&report->telemetry);
     ledger_free(&report->ledger);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "analysis/activities.h"
+#include "analysis/filter.h"
+#include "analysis/focus.h"
 #include "analysis/ledger.h"
 
 struct report_gpu {
@@ -18,6 +20,7 @@ struct report_gpu {
     double power_w, temperature_c, memory_used_bytes; /* at the window's end */
     const char *throttled;                            /* why, or NULL */
     const struct gpu_telemetry *telemetry;
+    double working_sm_clock_mhz, working_memory_clock_mhz; /* the means while traced work ran */
 };
 
 struct report_process {
@@ -45,6 +48,11 @@ struct report_note {
     double gpu, pid, count;
 };
 
+struct report_finding {
+    const char *kind, *subject, *text;
+    double gpu, pid, cost_s, cost_j;
+};
+
 /* Energy for each unit of the work that the user says was done. */
 struct report_per {
     const char *unit;
@@ -69,7 +77,9 @@ struct report {
     const char *grouping; /* what the groups are by, or NULL */
     ARRAY(struct report_note) notes;
     ARRAY(struct report_per) per;
+    ARRAY(struct report_finding) findings; /* the costliest first */
     struct activities activities;
+    struct focus *focus; /* NULL unless a filter chose work by name */
     struct telemetry telemetry;
     struct ledger ledger;
     struct attribution *attribution;
@@ -77,6 +87,9 @@ struct report {
 };
 
 int report_build(struct timeline *timeline, struct report *report, struct error *error);
+/* The same, about a part of the recording. The ledger and the fit still see all of it. */
+int report_build_filtered(struct timeline *timeline, const struct filter *filter, struct report *report,
+                          struct error *error);
 /* For live views: the GPUs and the processes within a window, and no kernels. */
 int report_build_window(struct timeline *timeline, struct span window, struct report *report,
                         struct error *error);

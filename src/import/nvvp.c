@@ -149,7 +149,8 @@ static int read_kernel(struct profile *profile, struct error *error)
         kernel.block[axis] = (uint16_t)integer(profile, OWN + 3 + axis, 0, UINT16_MAX);
     }
     kernel.registers = (uint16_t)integer(profile, OWN + 6, 0, UINT16_MAX);
-    kernel.shared_bytes = word(profile, OWN + 7) + word(profile, OWN + 8);
+    kernel.dynamic_shared_bytes = word(profile, OWN + 8);
+    kernel.shared_bytes = word(profile, OWN + 7) + kernel.dynamic_shared_bytes;
     return add_work(profile, kernel, string(profile, OWN + 9), error);
 }
 

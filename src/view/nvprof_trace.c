@@ -70,7 +70,7 @@ struct trace {
     struct nvprof_names names;
     ARRAY(struct launch) launches; /* to name the kernel beside the call that launched it */
     int64_t first_ns;
-    bool has_rows, has_copies, has_shared_memory;
+    bool has_rows, has_copies;
 };
 
 /* The cells of one event, and the text that they point to. */
@@ -96,9 +96,9 @@ static void fill_numbers(const struct trace *trace, const struct event *event, s
             cells[BLOCK_X + axis] = nvprof_number(event->block[axis]);
         }
         cells[REGISTERS] = nvprof_number(event->registers);
-        /* A recording holds the sum of the two kinds, which tells them apart only when it is zero. */
-        cells[STATIC_SHARED] = nvprof_number(event->shared_bytes);
-        cells[DYNAMIC_SHARED].has_number = !event->shared_bytes;
+        uint32_t dynamic_bytes = MIN(event->dynamic_shared_bytes, event->shared_bytes);
+        cells[STATIC_SHARED] = nvprof_number(event->shared_bytes - dynamic_bytes);
+        cells[DYNAMIC_SHARED] = nvprof_number(dynamic_bytes);
     } else if (event->kind == EVENT_MEMCPY || event->kind == EVENT_MEMSET) {
         cells[SIZE] = nvprof_number((double)event->bytes);
         if (duration_ns > 0)
@@ -180,7 +180,6 @@ static bool measure_event(void *context, const struct event *event)
         trace->first_ns = event->start_ns;
     trace->has_rows = true;
     trace->has_copies |= event->kind == EVENT_MEMCPY || event->kind == EVENT_MEMSET;
-    trace->has_shared_memory |= event->shared_bytes > 0;
     struct nvprof_cell cells[COLUMNS] = {{0}};
     fill_numbers(trace, event, cells);
     nvprof_table_measure(&trace->table, cells);
@@ -211,10 +210,8 @@ static void print_legend(const struct trace *trace)
     fputs("\nRegs: Number of registers used per CUDA thread. This number includes registers used internally "
           "by the CUDA driver and/or tools and can be more than what the compiler shows.\n",
           out);
-    fputs(trace->has_shared_memory ? "SSMem: Static and dynamic shared memory of a CUDA block, together.\n"
-                                     "DSMem: Counted in SSMem.\n"
-                                   : "SSMem: Static shared memory allocated per CUDA block.\n"
-                                     "DSMem: Dynamic shared memory allocated per CUDA block.\n",
+    fputs("SSMem: Static shared memory allocated per CUDA block.\n"
+          "DSMem: Dynamic shared memory allocated per CUDA block.\n",
           out);
     if (trace->has_copies)
         fputs("SrcMemType: The type of source memory accessed by memory operation/copy\n"

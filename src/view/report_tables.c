@@ -54,6 +54,8 @@ static const struct column gpu_columns[] = {
     NUMBER_COLUMN(report_gpu, temperature_c, "Temp", CELSIUS),
     NUMBER_COLUMN(report_gpu, memory_used_bytes, "Memory", BYTE),
     TEXT_COLUMN(report_gpu, throttled, "Throttled"),
+    NUMBER_COLUMN(report_gpu, working_sm_clock_mhz, "SM clock", MEGAHERTZ),
+    NUMBER_COLUMN(report_gpu, working_memory_clock_mhz, "Memory clock", MEGAHERTZ),
 };
 
 static const struct column process_columns[] = {
@@ -117,20 +119,43 @@ static const struct column group_columns[] = {
     NUMBER_COLUMN(activity, energy_low_j, "Low", JOULE), \
     NUMBER_COLUMN(activity, energy_high_j, "High", JOULE)
 
+#define SPREAD_COLUMNS \
+    NUMBER_COLUMN(activity, p90_s, "p90", SECOND), \
+    NUMBER_COLUMN(activity, p95_s, "p95", SECOND), \
+    NUMBER_COLUMN(activity, p99_s, "p99", SECOND), \
+    NUMBER_COLUMN(activity, first_s, "First", SECOND), \
+    NUMBER_COLUMN(activity, warmup_calls, "Warm-up", COUNT), \
+    NUMBER_COLUMN(activity, warmup_time_s, "Warm-up time", SECOND), \
+    NUMBER_COLUMN(activity, steady_avg_s, "Steady", SECOND)
+
+/* The last is for people only. */
+#define POWER_COLUMNS \
+    NUMBER_COLUMN(activity, power_w, "Power", WATT), \
+    NUMBER_COLUMN(activity, power_low_w, "Low", WATT), \
+    NUMBER_COLUMN(activity, power_high_w, "High", WATT), \
+    TEXT_COLUMN(activity, power_range, "Power")
+
 static const struct column kernel_columns[] = {
     TIMING_COLUMNS("Kernel"),
     ENERGY_COLUMNS,
     TEXT_COLUMN(activity, energy_method, "From"),
     TEXT_COLUMN(activity, short_name, "Kernel"),
+    SPREAD_COLUMNS,
+    POWER_COLUMNS,
 };
 
 static const struct column copy_columns[] = {
     TIMING_COLUMNS("Copy"),
     NUMBER_COLUMN(activity, bytes, "Size", BYTE),
     NUMBER_COLUMN(activity, bytes_per_s, "Throughput", BYTE_PER_SECOND),
+    NUMBER_COLUMN(activity, avg_bytes, "Each", BYTE),
+    SPREAD_COLUMNS,
+    ENERGY_COLUMNS,
+    TEXT_COLUMN(activity, energy_method, "From"),
+    POWER_COLUMNS,
 };
 
-static const struct column host_columns[] = {TIMING_COLUMNS("Name")};
+static const struct column host_columns[] = {TIMING_COLUMNS("Name"), SPREAD_COLUMNS};
 
 static const struct column range_columns[] = {
     TIMING_COLUMNS("Range"),
@@ -155,20 +180,65 @@ static const struct column note_columns[] = {
     TEXT_COLUMN(report_note, text, "Note"),
 };
 
+static const struct column finding_columns[] = {
+    TEXT_COLUMN(report_finding, kind, "Kind"),
+    TEXT_COLUMN(report_finding, subject, "Subject"),
+    NUMBER_COLUMN(report_finding, gpu, "GPU", ID),
+    NUMBER_COLUMN(report_finding, pid, "PID", ID),
+    NUMBER_COLUMN(report_finding, cost_s, "Cost", SECOND),
+    NUMBER_COLUMN(report_finding, cost_j, "Energy", JOULE),
+    TEXT_COLUMN(report_finding, text, "Finding"),
+};
+
+static const struct column bar_columns[] = {
+    NUMBER_COLUMN(focus_bar, from_s, "From", SECOND),
+    NUMBER_COLUMN(focus_bar, to_s, "To", SECOND),
+    NUMBER_COLUMN(focus_bar, calls, "Calls", COUNT),
+};
+
+static const struct column step_columns[] = {
+    NUMBER_COLUMN(focus_step, start_s, "Start", SECOND),
+    NUMBER_COLUMN(focus_step, end_s, "End", SECOND),
+    NUMBER_COLUMN(focus_step, calls, "Calls", COUNT),
+    NUMBER_COLUMN(focus_step, avg_s, "Mean", SECOND),
+    NUMBER_COLUMN(focus_step, min_s, "Min", SECOND),
+    NUMBER_COLUMN(focus_step, max_s, "Max", SECOND),
+};
+
 const struct report_table_info report_tables[] = {
     [TABLE_SUMMARY] = {"summary", "duration_s energy_j energy_uncertainty_j above_idle_energy_j mean_power_w title"},
     [TABLE_GPUS] = {"gpus", "index counted busy_pct busy_method energy_j energy_method mean_power_w power_limit_w peak_memory_bytes name"},
-    [TABLE_PROCESSES] = {"processes", "gpu pid user share_pct share_range method gpu_time_s held_time_s peak_memory_bytes label"},
-    [TABLE_GROUPS] = {"groups", "processes share_pct share_low_pct share_high_pct method gpu_time_s held_time_s name"},
-    [TABLE_KERNELS] = {"kernels", "time_s share_pct calls avg_s median_s short_name"},
-    [TABLE_COPIES] = {"copies", "time_s calls avg_s median_s bytes bytes_per_s name"},
-    [TABLE_CALLS] = {"api_calls", "time_s share_pct calls avg_s median_s max_s name"},
+    [TABLE_PROCESSES] = {"processes", "gpu pid user share_pct share_range method gpu_time_s held_time_s energy_j peak_memory_bytes label"},
+    [TABLE_GROUPS] = {"groups", "processes share_pct share_low_pct share_high_pct method gpu_time_s held_time_s energy_j name"},
+    [TABLE_KERNELS] = {"kernels", "time_s share_pct calls avg_s median_s energy_j power_range short_name"},
+    [TABLE_COPIES] = {"copies", "time_s calls avg_s median_s bytes bytes_per_s energy_j name"},
+    [TABLE_CALLS] = {"api_calls", "time_s share_pct calls avg_s median_s p99_s max_s first_s name"},
     [TABLE_LOADS] = {"loads", "time_s calls avg_s max_s name"},
     [TABLE_RANGES] = {"ranges", "time_s calls avg_s energy_j energy_low_j energy_high_j name"},
     [TABLE_PER] = {"per", "count energy_j energy_uncertainty_j above_idle_energy_j per_second unit"},
     [TABLE_NOTES] = {"notes", "kind text"},
+    [TABLE_FINDINGS] = {"findings", "kind cost_s text"},
 };
 /* clang-format on */
+
+static struct table last_for_people(struct table table, size_t count)
+{
+    table.column_count -= count;
+    table.text_only_count = count;
+    return table;
+}
+
+struct table report_histogram(const struct report *report)
+{
+    return report->focus ? TABLE_OF(bar_columns, &report->focus->histogram)
+                         : (struct table){bar_columns, COUNT_OF(bar_columns)};
+}
+
+struct table report_over_time(const struct report *report)
+{
+    return report->focus ? TABLE_OF(step_columns, &report->focus->over_time)
+                         : (struct table){step_columns, COUNT_OF(step_columns)};
+}
 
 struct table report_table(const struct report *report, enum report_table which)
 {
@@ -177,18 +247,13 @@ struct table report_table(const struct report *report, enum report_table which)
     case TABLE_GPUS:
         return TABLE_OF(gpu_columns, &report->gpus);
     case TABLE_PROCESSES:
-        return (struct table){process_columns,
-                              COUNT_OF(process_columns) - COLUMNS_FOR_PEOPLE,
-                              report->processes.items,
-                              report->processes.count,
-                              sizeof(struct report_process),
-                              COLUMNS_FOR_PEOPLE};
+        return last_for_people(TABLE_OF(process_columns, &report->processes), COLUMNS_FOR_PEOPLE);
     case TABLE_GROUPS:
         return TABLE_OF(group_columns, &report->groups);
     case TABLE_KERNELS:
-        return TABLE_OF(kernel_columns, &groups[GROUP_KERNELS]);
+        return last_for_people(TABLE_OF(kernel_columns, &groups[GROUP_KERNELS]), 1);
     case TABLE_COPIES:
-        return TABLE_OF(copy_columns, &groups[GROUP_COPIES]);
+        return last_for_people(TABLE_OF(copy_columns, &groups[GROUP_COPIES]), 1);
     case TABLE_CALLS:
         return TABLE_OF(host_columns, &groups[GROUP_CALLS]);
     case TABLE_LOADS:
@@ -199,6 +264,8 @@ struct table report_table(const struct report *report, enum report_table which)
         return TABLE_OF(per_columns, &report->per);
     case TABLE_NOTES:
         return TABLE_OF(note_columns, &report->notes);
+    case TABLE_FINDINGS:
+        return TABLE_OF(finding_columns, &report->findings);
     default:
         return (struct table){summary_columns, COUNT_OF(summary_columns), &report->summary, 1,
                               sizeof report->summary};
@@ -248,9 +315,10 @@ void report_write_json(const struct report *report, bool with_activities, FILE *
             table_write_json(&table, report_tables[which].name, &json);
     }
     json_text(&json, "grouped_by", report->grouping);
-    if (with_activities) {
-        json_open(&json, "findings", '[');
-        json_close(&json, ']');
+    if (report->focus) {
+        struct table histogram = report_histogram(report), over_time = report_over_time(report);
+        table_write_json(&histogram, "histogram", &json);
+        table_write_json(&over_time, "over_time", &json);
     }
     json_close(&json, '}');
 }

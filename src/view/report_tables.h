@@ -16,6 +16,7 @@ enum report_table {
     TABLE_RANGES,
     TABLE_PER,
     TABLE_NOTES,
+    TABLE_FINDINGS,
     TABLE_COUNT
 };
 
@@ -27,5 +28,8 @@ struct report_table_info {
 extern const struct report_table_info report_tables[TABLE_COUNT];
 
 struct table report_table(const struct report *report, enum report_table which);
+/* These are empty unless the report has a focus. */
+struct table report_histogram(const struct report *report);
+struct table report_over_time(const struct report *report);
 /* With `with_activities` false, only what a window has: the GPUs, the processes and the notes. */
 void report_write_json(const struct report *report, bool with_activities, FILE *out);
