@@ -2,12 +2,21 @@
 
 #include "base/parse.h"
 #include "base/text.h"
+#include "cli/cli.h"
 #include "cli/format.h"
+#include "cli/scope.h"
 #include "view/report_text.h"
+#include "view/report_trace.h"
 
 #include <string.h>
 
-static const char *table_name;
+/* The views beside the report's own tables. */
+enum { VIEW_GPU_TRACE = TABLE_COUNT, VIEW_API_TRACE, VIEW_HISTOGRAM, VIEW_OVER_TIME, VIEW_COUNT };
+static const char *const view_names[] = {"gpu_trace", "api_trace", "histogram", "over_time"};
+
+static const char *table_name, *shown_list;
+static char shown_keys[1024];
+static struct table_order order;
 static const char *per_list;
 static int table = NONE;
 static struct {
@@ -18,15 +27,17 @@ static size_t per_count;
 static struct report_style style;
 
 const struct option_spec presentation_options[] = {
-
     {"table", 0, OPTION_TEXT, &table_name, "NAME",
      "Print one table whole (for --csv the default is kernels): summary, gpus, processes, groups, kernels, "
-     "copies, "
-     "api_calls, loads, ranges, per or notes"},
+     "copies, api_calls, loads, ranges, per, notes, findings, gpu_trace, api_trace, histogram or over_time"},
+    {"sort", 0, OPTION_TEXT, &order.key, "COLUMN",
+     "Sort by a column, named as in CSV: the largest first, or from A to Z"},
+    {"reverse", 0, OPTION_FLAG, &order.reversed, NULL, "Sort the other way"},
+    {"show", 0, OPTION_LIST, &shown_list, "COLUMNS", "The columns to show in text"},
     GROUPING_OPTION,
     {"per", 0, OPTION_LIST, &per_list, "UNIT=COUNT",
      "Give the energy for each unit of work, as in token=50000; may be repeated"},
-    {"top", 0, OPTION_COUNT, &style.top, "N", "List this many rows in text"},
+    {"top", 0, OPTION_COUNT, &style.top, "N", "List this many rows in text, or of a trace"},
     {"full-names", 0, OPTION_FLAG, &style.full_names, NULL, "Do not shorten names"},
     {0},
 };
@@ -50,27 +61,84 @@ static int parse_per(struct error *error)
     return 0;
 }
 
+static const char *name_of(int which)
+{
+    return which < TABLE_COUNT ? report_tables[which].name : view_names[which - TABLE_COUNT];
+}
+
+/* The table that --csv prints, and that --sort and --show are about. */
+static int main_table(void)
+{
+    return table != NONE ? table : grouping_chosen() != BY_NOTHING ? TABLE_GROUPS : TABLE_KERNELS;
+}
+
+static struct table rows_of(const struct report *report, int which)
+{
+    return which < TABLE_COUNT       ? report_table(report, which)
+           : which == VIEW_HISTOGRAM ? report_histogram(report)
+           : which == VIEW_OVER_TIME ? report_over_time(report)
+                                     : report_trace_columns(which == VIEW_API_TRACE);
+}
+
+static int check_column(const char *key, struct error *error)
+{
+    static const struct report empty;
+    struct table columns = rows_of(&empty, main_table());
+    if (table_column(&columns, key))
+        return 0;
+    char known[640] = "";
+    for (size_t i = 0; i < columns.column_count; i++)
+        text_append(known, sizeof known, "%s%s", i ? ", " : "", columns.columns[i].key);
+    return fail(error, ERROR_ARGUMENT, "the table %s has no column '%.*s': choose one of %s",
+                name_of(main_table()), (int)MIN(strcspn(key, " "), 40), key, known);
+}
+
+static int check_columns(struct error *error)
+{
+    if (order.reversed && !order.key)
+        return fail(error, ERROR_ARGUMENT, "--reverse needs --sort");
+    if (order.key && check_column(order.key, error))
+        return error->code;
+    style.sort_key = order.key;
+    if (!shown_list)
+        return 0;
+    if (format_chosen() != FORMAT_TEXT || (table == NONE && main_table() == TABLE_GROUPS))
+        return fail(error, ERROR_ARGUMENT, "--show is for text: of the kernels, or of one --table");
+    text_copy(shown_keys, sizeof shown_keys, shown_list);
+    for (char *comma; (comma = strchr(shown_keys, ','));)
+        *comma = ' ';
+    style.keys = shown_keys;
+    const char *key = shown_keys;
+    do {
+        if (check_column(key, error))
+            return error->code;
+        key += strcspn(key, " ");
+        key += strspn(key, " ");
+    } while (*key);
+    return 0;
+}
+
 int presentation_check(struct error *error)
 {
     if (parse_per(error) || format_check(error) || grouping_check(error))
         return error->code;
     char known[256] = "";
-    for (int which = 0; table_name && which < TABLE_COUNT; which++) {
-        text_append(known, sizeof known, "%s%s", which ? ", " : "", report_tables[which].name);
-        if (strcmp(table_name, report_tables[which].name) == 0)
+    for (int which = 0; table_name && which < VIEW_COUNT; which++) {
+        text_append(known, sizeof known, "%s%s", which ? ", " : "", name_of(which));
+        if (strcmp(table_name, name_of(which)) == 0)
             table = which;
     }
-    return table_name && table == NONE
-               ? fail(error, ERROR_ARGUMENT, "there is no table '%s': choose one of %s", table_name, known)
-               : 0;
+    if (table_name && table == NONE)
+        return fail(error, ERROR_ARGUMENT, "there is no table '%s': choose one of %s", table_name, known);
+    if (table >= VIEW_HISTOGRAM && !scope_names_kernel())
+        return fail(error, ERROR_ARGUMENT, "the table %s needs `report --kernel NAME`", table_name);
+    return check_columns(error);
 }
 
 static void print(const struct report *report, FILE *out)
 {
     struct terminal terminal = terminal_of(out);
-    struct table rows = report_table(report, table != NONE      ? table
-                                             : report->grouping ? TABLE_GROUPS
-                                                                : TABLE_KERNELS);
+    struct table rows = rows_of(report, main_table());
     enum table_format format = format_chosen();
     if (format == FORMAT_JSON && table == NONE)
         report_write_json(report, true, out);
@@ -78,8 +146,10 @@ static void print(const struct report *report, FILE *out)
         table_print(&rows, format, out);
     else if (table == NONE)
         report_print_text(report, &terminal, &style);
-    else
+    else if (table < TABLE_COUNT)
         report_print_table(report, table, &terminal, &style);
+    else
+        table_print_text(&rows, &terminal, style.keys, 0);
     /* A lone table has no place for the notes, and its figures may be wrong without them. */
     if ((format == FORMAT_CSV || table != NONE) && table != TABLE_NOTES && out != stderr) {
         terminal = terminal_of(stderr);
@@ -87,17 +157,58 @@ static void print(const struct report *report, FILE *out)
     }
 }
 
-int presentation_print(struct timeline *timeline, const char *path, FILE *out, struct error *error)
+static int arrange(struct report *report, struct error *error)
+{
+    const activity_array *groups = report->activities.groups;
+    if (report->focus && !groups[GROUP_KERNELS].count && !groups[GROUP_COPIES].count)
+        return fail(error, ERROR_ARGUMENT,
+                    "--kernel matches no work here: `--table kernels` lists the names");
+    if (!processes_group(report, grouping_chosen()))
+        return fail_memory(error);
+    for (size_t i = 0; i < per_count; i++)
+        if (!report_add_per(report, per[i].unit, per[i].count))
+            return fail_memory(error);
+    struct table rows = rows_of(report, main_table());
+    return !order.key || table_sort(&rows, order) ? 0 : fail_memory(error);
+}
+
+static int print_report(struct timeline *timeline, const struct filter *filter, FILE *out,
+                        struct error *error)
 {
     struct report report;
-    style.path = path;
-    int status = report_build(timeline, &report, error);
-    if (!status && !processes_group(&report, grouping_chosen()))
-        status = fail_memory(error);
-    for (size_t i = 0; i < per_count && !status; i++)
-        status = report_add_per(&report, per[i].unit, per[i].count) ? 0 : fail_memory(error);
+    int status = report_build_filtered(timeline, filter, &report, error);
+    if (!status)
+        status = arrange(&report, error);
     if (!status)
         print(&report, out);
     report_free(&report);
+    return status;
+}
+
+static int print_trace(struct timeline *timeline, const struct filter *filter, FILE *out, struct error *error)
+{
+    struct trace_options options = {
+        table == VIEW_API_TRACE, filter, format_chosen(), style.keys, order, style.top, style.full_names};
+    if (report_print_trace(timeline, &options, out, error))
+        return error->code;
+    if (out == stderr)
+        return 0;
+    fflush(out);
+    array_each (mark, &timeline->catalog->marks)
+        if (mark->gpu == NONE)
+            cli_warn(mark->text);
+    return 0;
+}
+
+int presentation_print(struct timeline *timeline, const char *path, FILE *out, struct error *error)
+{
+    struct filter filter = {.window = {0, 0}};
+    style.path = path;
+    int status = scope_resolve(timeline->catalog, &filter, error);
+    if (!status && (table == VIEW_GPU_TRACE || table == VIEW_API_TRACE))
+        status = print_trace(timeline, &filter, out, error);
+    else if (!status)
+        status = print_report(timeline, &filter, out, error);
+    filter_free(&filter);
     return status;
 }

@@ -1,14 +1,15 @@
 #include "cli/cli.h"
 #include "cli/presentation.h"
-#include "store/reader.h"
+#include "cli/scope.h"
+#include "cli/sources.h"
 
 static int run(int count, char **arguments)
 {
     struct error error;
     struct timeline *timeline;
-    if (count != 1)
-        return cli_usage("name one recording");
-    if (presentation_check(&error) || reader_open(arguments[0], &timeline, &error))
+    if (!count)
+        return cli_usage("name a recording");
+    if (presentation_check(&error) || sources_open(count, arguments, &timeline, &error))
         return cli_fail(&error);
     int status = presentation_print(timeline, NULL, stdout, &error);
     timeline->close(timeline);
@@ -17,9 +18,9 @@ static int run(int count, char **arguments)
 
 const struct command report_command = {
     .name = "report",
-    .summary = "Report on a recording",
-    .arguments = "FILE",
-    .example = "gputally report gputally.tally --table kernels --full-names",
-    .options = {format_options, presentation_options},
+    .summary = "Report on recordings, and say why the GPU was slow",
+    .arguments = "FILE...",
+    .example = "gputally report gputally.tally --table kernels --sort p99_s --from 10",
+    .options = {format_options, presentation_options, scope_options},
     .run = run,
 };

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/metric.h"
+#include "view/report_focus.h"
 
 #include <math.h>
 #include <signal.h>
@@ -10,9 +11,12 @@
 enum {
     MAX_WIDTH = 100,
     LABEL_WIDTH = 8,
+    KIND_WIDTH = 14,
     SPARKLINE_WIDTH = 60,
     MIN_KERNELS = 5,
     MAX_KERNELS = 12,
+    MAX_FINDINGS = 3,
+    WIDE_TERMINAL = 150,
     LINE_BYTES = 1024
 };
 
@@ -175,16 +179,46 @@ static int print_gpus(const struct page *page)
     return lines;
 }
 
+static bool is_empty_column(const struct table *table, const struct column *column)
+{
+    struct phrase spare;
+    for (size_t row = 0; row < table->row_count; row++)
+        if (strcmp(table_cell_text(table, row, column, &spare), "-") != 0)
+            return false;
+    return table->row_count > 0;
+}
+
+/* The usual columns, less those with nothing in them, and with the one that the rows are sorted by. */
+static void choose_keys(const struct table *table, const char *usual, const char *sort_key, bool full_names,
+                        char keys[LINE_BYTES])
+{
+    const struct column *sorted = sort_key ? table_column(table, sort_key) : NULL;
+    *keys = '\0';
+    for (const char *key = usual; *key; key += strspn(key, " ")) {
+        const struct column *column = table_column(table, key);
+        key += strcspn(key, " ");
+        sorted = sorted == column ? NULL : sorted;
+        if (!*key && sorted && strcmp(sorted->key, "name") != 0)
+            text_append(keys, LINE_BYTES, "%s ", sorted->key);
+        if (column && (!*key || !is_empty_column(table, column)))
+            text_append(keys, LINE_BYTES, "%s ",
+                        full_names && strcmp(column->key, "short_name") == 0 ? "name" : column->key);
+    }
+}
+
 static void print_rows(const struct page *page, enum report_table which, size_t limit)
 {
+    static const char wide_kernel_keys[] = "time_s share_pct calls avg_s median_s p90_s p99_s first_s "
+                                           "warmup_calls steady_avg_s energy_j power_range short_name";
+    const struct report_style *style = page->style;
     struct table table = report_table(page->report, which);
-    char keys[256];
-    text_copy(keys, sizeof keys, report_tables[which].text_keys);
-    char *short_name = strstr(keys, "short_name");
-    if (short_name && page->style->full_names)
-        text_copy(short_name, sizeof "name", "name");
+    bool wide = which == TABLE_KERNELS && (!page->width || page->width >= WIDE_TERMINAL);
+    char keys[LINE_BYTES];
     table.row_count = MIN(table.row_count, limit);
-    table_print_text(&table, &page->terminal, keys, page->style->full_names ? 0 : page->width);
+    choose_keys(&table, wide ? wide_kernel_keys : report_tables[which].text_keys, style->sort_key,
+                style->full_names, keys);
+    table_print_text(&table, &page->terminal, style->keys ? style->keys : keys,
+                     style->full_names ? 0 : page->width);
 }
 
 static void print_balance(const struct page *page)
@@ -230,7 +264,10 @@ static int print_processes(const struct page *page)
         table.row_count = shown;
         print_balance(page);
         fputc('\n', page->terminal.out);
-        table_print_text(&table, &page->terminal, report_tables[which].text_keys, page->width);
+        char keys[LINE_BYTES];
+        choose_keys(&table, report_tables[which].text_keys, report->grouping ? page->style->sort_key : NULL,
+                    false, keys);
+        table_print_text(&table, &page->terminal, keys, page->width);
         if (all > shown)
             terminal_print(&page->terminal, STYLE_DIM, "and %zu more; see --table %s\n", all - shown,
                            report_tables[which].name);
@@ -324,6 +361,32 @@ static int print_notes(const struct page *page, bool only_count)
     return lines;
 }
 
+/* Findings of one kind are told once, by the costliest. Returns the lines that they take. */
+static int print_findings(const struct page *page, bool only_count)
+{
+    const struct report *report = page->report;
+    size_t told = 0;
+    int lines = 0;
+    for (size_t i = 0; i < report->findings.count && told < MAX_FINDINGS; i++) {
+        const struct report_finding *finding = &report->findings.items[i];
+        bool repeats = false;
+        for (size_t earlier = 0; earlier < i; earlier++)
+            repeats |= strcmp(report->findings.items[earlier].kind, finding->kind) == 0;
+        if (repeats)
+            continue;
+        char line[2 * LINE_BYTES];
+        snprintf(line, sizeof line, "[%s] %s", finding->kind, finding->text);
+        lines += text_width(line) / (page->width - LABEL_WIDTH - 4) + 1;
+        if (!only_count)
+            print_line(page, "Finding", STYLE_WARNING, line);
+        told++;
+    }
+    if (told < report->findings.count && !only_count)
+        terminal_print(&page->terminal, STYLE_DIM, "%*sand %zu more; see --table findings\n", LABEL_WIDTH, "",
+                       report->findings.count - told);
+    return lines + (told < report->findings.count);
+}
+
 static struct page page_of(const struct report *report, const struct terminal *terminal,
                            const struct report_style *style)
 {
@@ -344,14 +407,19 @@ void report_print_text(const struct report *report, const struct terminal *termi
     print_title(&page);
     print_time(&page);
     print_energy(&page);
-    int lines = OTHER_LINES + print_gpus(&page) + print_notes(&page, true);
+    int lines = OTHER_LINES + print_gpus(&page) + print_notes(&page, true) + print_findings(&page, true);
     lines += print_processes(&page);
     print_kernels(&page, terminal->height - lines);
     print_digest(&page, "Copies", GROUP_COPIES);
-    print_digest(&page, "Calls", GROUP_CALLS);
-    print_digest(&page, "Loading", GROUP_LOADS);
-    print_digest(&page, "Ranges", GROUP_RANGES);
+    if (report->focus && report->focus->durations.count) {
+        report_print_focus(report, terminal, page.width);
+    } else {
+        print_digest(&page, "Calls", GROUP_CALLS);
+        print_digest(&page, "Loading", GROUP_LOADS);
+        print_digest(&page, "Ranges", GROUP_RANGES);
+    }
     print_notes(&page, false);
+    print_findings(&page, false);
     print_cost(&page);
     if (style->path)
         print_line(&page, "Saved", STYLE_BOLD, style->path);
@@ -361,6 +429,18 @@ void report_print_table(const struct report *report, enum report_table which, co
                         const struct report_style *style)
 {
     struct page page = page_of(report, terminal, style);
+    size_t limit = style->top ? (size_t)style->top : SIZE_MAX;
+    /* A sentence that is cut to the terminal loses its advice. */
+    if (which == TABLE_FINDINGS && terminal->interactive && !style->keys) {
+        for (size_t i = 0; i < MIN(report->findings.count, limit); i++) {
+            const struct report_finding *finding = &report->findings.items[i];
+            terminal_print(terminal, STYLE_BOLD, "%-*s", KIND_WIDTH, finding->kind);
+            text_print_wrapped(terminal->out, finding->text, KIND_WIDTH, page.width);
+        }
+        if (!report->findings.count)
+            fputs("No findings.\n", terminal->out);
+        return;
+    }
     page.width = terminal->interactive ? terminal->width : 0;
-    print_rows(&page, which, style->top ? (size_t)style->top : SIZE_MAX);
+    print_rows(&page, which, limit);
 }

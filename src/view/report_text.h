@@ -5,8 +5,10 @@
 
 struct report_style {
     bool full_names;
-    int64_t top;      /* the kernels to list; 0 is as many as fit */
-    const char *path; /* of the recording, or NULL */
+    int64_t top;          /* the kernels to list; 0 is as many as fit */
+    const char *path;     /* of the recording, or NULL */
+    const char *keys;     /* the columns of the kernels, or of a lone table; NULL for the usual ones */
+    const char *sort_key; /* a column to show as well, or NULL */
 };
 
 void report_print_text(const struct report *report, const struct terminal *terminal,

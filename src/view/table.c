@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_SHOWN_COLUMNS = 48, MAX_INNER_WIDTH = 28, GUTTER = 2 };
+enum { MAX_INNER_WIDTH = 28, GUTTER = 2 };
 
 static const void *cell_of(const struct table *table, size_t row, const struct column *column)
 {
@@ -31,6 +31,8 @@ const char *table_cell_text(const struct table *table, size_t row, const struct 
         return *(const bool *)cell ? "yes" : "no";
     if (column->type == CELL_TEXT)
         return *(const char *const *)cell ? *(const char *const *)cell : "-";
+    if (column->type == CELL_PHRASE)
+        return ((const struct phrase *)cell)->text;
     *spare = say(*(const double *)cell, column->unit);
     return spare->text;
 }
@@ -57,7 +59,7 @@ static void measure(const struct table *table, struct layout *layout, int width)
 {
     int used = 0;
     for (size_t i = 0; i < layout->count; i++) {
-        int needed = text_width(layout->columns[i]->heading);
+        int needed = MAX(text_width(layout->columns[i]->heading), layout->widths[i]);
         for (size_t row = 0; row < table->row_count; row++) {
             struct phrase spare;
             int cell_width = text_width(table_cell_text(table, row, layout->columns[i], &spare));
@@ -73,7 +75,7 @@ static void measure(const struct table *table, struct layout *layout, int width)
 static void print_cell(FILE *out, const struct layout *layout, size_t i, const char *text)
 {
     bool last = i + 1 == layout->count;
-    if (layout->columns[i]->type == CELL_NUMBER) {
+    if (layout->columns[i]->type == CELL_NUMBER || layout->columns[i]->type == CELL_PHRASE) {
         fprintf(out, "%*s%*s", layout->widths[i], text, last ? 0 : GUTTER, "");
     } else {
         int used = text_print(out, text, layout->widths[i]);
@@ -100,13 +102,75 @@ static void print_rows(const struct table *table, const struct layout *layout, F
     }
 }
 
-void table_print_text(const struct table *table, const struct terminal *terminal, const char *keys, int width)
+void table_print_page(const struct table *table, const struct terminal *terminal, struct table_pages *pages)
 {
     struct layout layout = {.count = 0};
-    choose_columns(table, keys, &layout);
-    measure(table, &layout, width);
-    print_heading(&layout, terminal);
+    memcpy(layout.widths, pages->widths, sizeof layout.widths);
+    choose_columns(table, pages->keys, &layout);
+    measure(table, &layout, pages->width);
+    memcpy(pages->widths, layout.widths, sizeof layout.widths);
+    if (!pages->started)
+        print_heading(&layout, terminal);
+    pages->started = true;
     print_rows(table, &layout, terminal->out);
+}
+
+void table_print_text(const struct table *table, const struct terminal *terminal, const char *keys, int width)
+{
+    table_print_page(table, terminal, &(struct table_pages){keys, width});
+}
+
+struct sort_entry {
+    double number; /* NaN if the cell is unknown */
+    const char *text;
+    size_t row;
+    bool reversed;
+};
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct sort_entry *a = left, *b = right;
+    bool a_unknown = isnan(a->number), b_unknown = isnan(b->number);
+    if (a_unknown != b_unknown)
+        return a_unknown ? 1 : -1;
+    int order = a->text && b->text ? strverscmp(a->text, b->text) : COMPARE(b->number, a->number);
+    return !order ? COMPARE(a->row, b->row) : (order > 0) != a->reversed ? 1 : -1;
+}
+
+static struct sort_entry entry_of(const struct table *table, size_t row, const struct column *column,
+                                  bool reversed)
+{
+    const void *cell = cell_of(table, row, column);
+    struct sort_entry entry = {.row = row, .reversed = reversed};
+    if (column->type == CELL_TEXT) {
+        entry.text = *(const char *const *)cell;
+        entry.number = entry.text ? 0 : NAN;
+    } else {
+        entry.number = column->type == CELL_FLAG ? *(const bool *)cell : *(const double *)cell;
+    }
+    return entry;
+}
+
+bool table_sort(const struct table *table, struct table_order order)
+{
+    const struct column *column = table_column(table, order.key);
+    size_t count = table->row_count, size = table->row_size;
+    if (count < 2 || !column)
+        return true;
+    struct sort_entry *entries = calloc(count, sizeof *entries);
+    char *sorted = calloc(count, size);
+    bool ready = entries && sorted;
+    if (ready) {
+        for (size_t row = 0; row < count; row++)
+            entries[row] = entry_of(table, row, column, order.reversed);
+        qsort(entries, count, sizeof *entries, compare_entries);
+        for (size_t row = 0; row < count; row++)
+            memcpy(sorted + row * size, (const char *)table->rows + entries[row].row * size, size);
+        memcpy((void *)table->rows, sorted, count * size);
+    }
+    free(entries);
+    free(sorted);
+    return ready;
 }
 
 void table_print_stream(const struct table *table, const struct terminal *terminal, bool with_heading)

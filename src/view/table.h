@@ -8,11 +8,11 @@
 #include "view/terminal.h"
 
 enum table_format { FORMAT_TEXT, FORMAT_CSV, FORMAT_JSON };
-enum cell_type { CELL_NUMBER, CELL_TEXT, CELL_FLAG };
+enum cell_type { CELL_NUMBER, CELL_TEXT, CELL_FLAG, CELL_PHRASE };
 
 struct column {
     const char *key, *heading;
-    enum cell_type type; /* the member is a double, a const char * or a bool */
+    enum cell_type type; /* the member is a double, a const char *, a bool or, in text only, a phrase */
     enum unit unit;
     size_t offset;
 };
@@ -43,6 +43,28 @@ const char *table_cell_text(const struct table *table, size_t row, const struct 
  * within `width`; a width of 0 cuts nothing. */
 void table_print_text(const struct table *table, const struct terminal *terminal, const char *keys,
                       int width);
+
+enum { MAX_SHOWN_COLUMNS = 48 };
+
+/* A long table that is printed as text a page of rows at a time. Its columns only ever widen. */
+struct table_pages {
+    const char *keys;
+    int width;
+    bool started;
+    int widths[MAX_SHOWN_COLUMNS];
+};
+
+void table_print_page(const struct table *table, const struct terminal *terminal, struct table_pages *pages);
+
+/* Numbers sort from the largest and text from A, unless reversed. Unknown cells come last. */
+struct table_order {
+    const char *key;
+    bool reversed;
+};
+
+/* Reorders the rows in place, so they must be writable. Equal rows keep their order. The key must name a
+ * column. False when memory runs out. */
+bool table_sort(const struct table *table, struct table_order order);
 
 /* Prints all columns at fixed widths, for rows that come a few at a time. */
 void table_print_stream(const struct table *table, const struct terminal *terminal, bool with_heading);
