@@ -1,9 +1,11 @@
 #include "store/chunk.h"
 
+#include <endian.h>
 #include <math.h>
 #include <string.h>
 
 enum { COMPRESSION_LEVEL = 3, MAX_VARINT_BYTES = 10, COLUMN_HEADER_BYTES = 6, SERIES_SLOTS = 1024 };
+enum { TILE_ROWS = 128 };
 
 enum coding {
     CODING_PLAIN,     /* the value */
@@ -96,6 +98,20 @@ static inline uint64_t get_varint(struct input *in)
     }
     in->overrun = true;
     return 0;
+}
+
+/* Needs eight bytes. Lengths vary from row to row, so a branch for each byte would often be mispredicted. */
+static inline uint64_t get_varint_at_once(struct input *in)
+{
+    uint64_t word;
+    memcpy(&word, in->at, sizeof word);
+    word = le64toh(word);
+    uint64_t ends = ~word & 0x80808080;
+    if (!ends)
+        return get_varint(in);
+    in->at += __builtin_ctzll(ends) / 8 + 1;
+    word &= ends ^ (ends - 1);
+    return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
 }
 
 #define FOR_EACH_SIZE(size, BODY)                                                                            \
@@ -239,55 +255,66 @@ bool chunk_encode(struct codec *codec, enum stream stream, const void *rows, siz
     return true;
 }
 
-/* The durations wait in end_ns until the starts are known. */
-static void resolve_times(const uint64_t *gaps, struct event *events, size_t count)
+/* A column that is being decoded. */
+struct column_reader {
+    const struct column *column;
+    enum coding coding;
+    struct input in;
+    uint64_t last; /* the value, or the end, of the row before */
+};
+
+static void get_numbers(struct input *source, uint64_t *numbers, size_t count)
 {
-    uint64_t end = 0;
+    struct input in = *source; /* a copy stays in registers */
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = in.end - in.at >= 8 ? get_varint_at_once(&in) : get_varint(&in);
+    *source = in;
+}
+
+/* The durations wait in end_ns until the starts are known. */
+static void resolve_times(const uint64_t *gaps, uint64_t *last_end, struct event *events, size_t count)
+{
+    uint64_t end = *last_end;
     for (size_t i = 0; i < count; i++) {
         uint64_t start = end + unzigzag(gaps[i]);
         end = start + (uint64_t)events[i].end_ns;
         events[i].start_ns = (int64_t)start;
         events[i].end_ns = (int64_t)end;
     }
+    *last_end = end;
 }
 
-static bool get_column(struct input in, enum coding coding, uint64_t *numbers, const struct column *column,
-                       void *rows, size_t row_size, size_t count)
+static void get_tile(struct column_reader *reader, void *rows, size_t row_size, size_t count,
+                     size_t rows_left)
 {
-    if (coding != column->coding && (coding > CODING_DELTA || column->coding > CODING_DELTA))
-        return false;
-    if (coding == CODING_READING) {
-        get_readings(&in, rows, count);
-        return !in.overrun;
+    uint64_t numbers[TILE_ROWS];
+    struct input *in = &reader->in;
+    /* With one byte for each row, no number is longer. */
+    if ((size_t)(in->end - in->at) == rows_left) {
+        for (size_t i = 0; i < count; i++)
+            numbers[i] = in->at[i];
+        in->at += count;
+    } else {
+        get_numbers(in, numbers, count);
     }
-    numbers[0] = get_varint(&in);
-    for (size_t i = 1; i < count; i++)
-        numbers[i] = coding == CODING_CONSTANT ? numbers[0] : get_varint(&in);
-    for (size_t i = 0; coding == CODING_DELTA && i < count; i++)
-        numbers[i] = unzigzag(numbers[i]) + (i ? numbers[i - 1] : 0);
-    if (coding == CODING_AFTER_END)
-        resolve_times(numbers, rows, count);
+    if (reader->coding == CODING_DELTA) {
+        uint64_t last = reader->last;
+        for (size_t i = 0; i < count; i++)
+            numbers[i] = last += unzigzag(numbers[i]);
+        reader->last = last;
+    }
+    if (reader->coding == CODING_AFTER_END)
+        resolve_times(numbers, &reader->last, rows, count);
     else
-        scatter(numbers, (char *)rows + column->offset, column->size, row_size, count);
-    return !in.overrun;
+        scatter(numbers, (char *)rows + reader->column->offset, reader->column->size, row_size, count);
 }
 
-bool chunk_decode(struct codec *codec, enum stream stream, const void *data, size_t size, void *rows,
-                  size_t count)
+/* Gives each column of the layout its bytes, if the chunk has it. */
+static bool find_columns(struct layout layout, const unsigned char *at, size_t left,
+                         struct column_reader *readers)
 {
-    struct layout layout = layout_of(stream);
-    size_t room = MIN(count + 4, CHUNK_MAX_ROWS) * (CHUNK_MAX_BYTES / CHUNK_MAX_ROWS);
-    if (!codec->decompressor)
-        codec->decompressor = ZSTD_createDCtx();
-    if (!count || !codec->decompressor || !array_reserve(&codec->numbers, count) ||
-        !array_reserve(&codec->plain, room))
-        return false;
-    size_t left = ZSTD_decompressDCtx(codec->decompressor, codec->plain.items, room, data, size);
-    if (ZSTD_isError(left))
-        return false;
-    memset(rows, 0, count * layout.row_size);
     bool seen[UINT8_MAX + 1] = {false};
-    for (const unsigned char *at = codec->plain.items; left;) {
+    while (left) {
         if (left < COLUMN_HEADER_BYTES || seen[at[0]])
             return false;
         seen[at[0]] = true;
@@ -295,13 +322,63 @@ bool chunk_decode(struct codec *codec, enum stream stream, const void *data, siz
         if (length > left - COLUMN_HEADER_BYTES)
             return false;
         struct input in = {at + COLUMN_HEADER_BYTES, at + COLUMN_HEADER_BYTES + length, false};
-        for (size_t i = 0; i < layout.column_count; i++)
-            if (layout.columns[i].tag == at[0] &&
-                !get_column(in, at[1], codec->numbers.items, &layout.columns[i], rows, layout.row_size,
-                            count))
+        for (size_t i = 0; i < layout.column_count; i++) {
+            const struct column *column = &layout.columns[i];
+            if (column->tag != at[0])
+                continue;
+            if (at[1] != column->coding && (at[1] > CODING_DELTA || column->coding > CODING_DELTA))
                 return false;
+            readers[i] = (struct column_reader){column, at[1], in};
+        }
         at = in.end;
         left -= COLUMN_HEADER_BYTES + length;
     }
     return true;
+}
+
+/* Rows are filled a tile at a time, which stays in the first-level cache while every column visits it. */
+static bool get_rows(struct layout layout, struct column_reader *readers, char *rows, size_t count)
+{
+    struct column_reader *reader, *end = readers + layout.column_count;
+    struct event constants[TILE_ROWS];
+    uint64_t numbers[TILE_ROWS];
+    memset(constants, 0, sizeof constants);
+    for (reader = readers; reader < end; reader++) {
+        if (reader->coding != CODING_CONSTANT)
+            continue;
+        numbers[0] = get_varint(&reader->in);
+        for (size_t i = 1; i < TILE_ROWS; i++)
+            numbers[i] = numbers[0];
+        scatter(numbers, (char *)constants + reader->column->offset, reader->column->size, layout.row_size,
+                TILE_ROWS);
+    }
+    for (size_t done = 0; done < count; done += TILE_ROWS) {
+        size_t tile_count = MIN(count - done, TILE_ROWS);
+        char *tile = memcpy(rows + done * layout.row_size, constants, tile_count * layout.row_size);
+        for (reader = readers; reader < end; reader++)
+            if (reader->column && reader->coding != CODING_CONSTANT && reader->coding != CODING_READING)
+                get_tile(reader, tile, layout.row_size, tile_count, count - done);
+    }
+    for (reader = readers; reader < end; reader++) {
+        if (reader->coding == CODING_READING)
+            get_readings(&reader->in, (struct sample *)rows, count);
+        if (reader->in.overrun)
+            return false;
+    }
+    return true;
+}
+
+bool chunk_decode(struct codec *codec, enum stream stream, const void *data, size_t size, void *rows,
+                  size_t count)
+{
+    struct layout layout = layout_of(stream);
+    struct column_reader readers[COUNT_OF(event_columns)] = {0};
+    size_t room = MIN(count + 4, CHUNK_MAX_ROWS) * (CHUNK_MAX_BYTES / CHUNK_MAX_ROWS);
+    if (!codec->decompressor)
+        codec->decompressor = ZSTD_createDCtx();
+    if (!count || !codec->decompressor || !array_reserve(&codec->plain, room))
+        return false;
+    size_t length = ZSTD_decompressDCtx(codec->decompressor, codec->plain.items, room, data, size);
+    return !ZSTD_isError(length) && length && find_columns(layout, codec->plain.items, length, readers) &&
+           get_rows(layout, readers, rows, count);
 }

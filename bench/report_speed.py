@@ -1,0 +1,79 @@
+"""How fast `report` is beside SQLite's GROUP BY on the same rows, and how it grows. Needs no GPU.
+
+The times are CPU time, which a loaded machine disturbs less than the time that passes.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from harness import GPUTALLY, output_of
+
+MAKE_EVENTS = str(Path(GPUTALLY).parent / "bench" / "make_events")
+GROUP_BY = """
+import json, sqlite3, sys
+query = "SELECT name, count(*), sum({0}), min({0}), max({0}) FROM events GROUP BY name".format("end_ns - start_ns")
+print(json.dumps(sqlite3.connect(sys.argv[1]).execute(query).fetchall()))
+"""
+
+
+class Cost(NamedTuple):
+    cpu_s: float
+    memory_mb: float
+    output: bytes
+
+
+def measure(command: list[str]) -> Cost:
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(command, stdout=output)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        if process.returncode:
+            sys.exit(f"{command[0]} failed")
+        output.seek(0)
+        return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, output.read())
+
+
+def check_agreement(report: Cost, group_by: Cost) -> None:
+    ours = {row["name"]: (row["calls"], round(row["time_s"], 4)) for row in json.loads(report.output)["kernels"]}
+    theirs = {f"kernel_{row[0] - 1}": (row[1], round(row[2] / 1e9, 4)) for row in json.loads(group_by.output)}
+    if ours != theirs:
+        sys.exit("report and SQLite disagree")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=10_000_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    with tempfile.TemporaryDirectory() as folder:
+        small, large, rows = (f"{folder}/{name}" for name in ("small.tally", "large.tally", "rows.sqlite"))
+        output_of([MAKE_EVENTS, str(options.events), small, rows])
+        output_of([MAKE_EVENTS, str(10 * options.events), large])
+        variants = {
+            f"report, {options.events:,} events": [GPUTALLY, "report", "--json", small],
+            "SQLite's GROUP BY on the same": [sys.executable, "-c", GROUP_BY, rows],
+            f"report, {10 * options.events:,} events": [GPUTALLY, "report", "--json", large],
+        }
+        rounds = [[measure(command) for command in variants.values()] for _ in range(options.repeats)]
+        print(f"Bytes an event: {os.path.getsize(small) / options.events:.1f} in the recording,", end=" ")
+        print(f"{os.path.getsize(rows) / options.events:.1f} as rows")
+    check_agreement(*rounds[0][:2])
+    medians = []
+    for name, costs in zip(variants, zip(*rounds)):
+        times = [cost.cpu_s for cost in costs]
+        medians.append(statistics.median(times))
+        memory_mb = max(cost.memory_mb for cost in costs)
+        print(f"{name:32} {medians[-1]:6.2f} s ({min(times):.2f} to {max(times):.2f}) {memory_mb:5.0f} MB")
+    print(f"Faster than SQLite: {medians[1] / medians[0]:.1f}x (target: at least 10x, in at most 200 MB)")
+    print(f"Ten times the events: {medians[2] / medians[0]:.1f}x the time (target: at most 12x)")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,176 @@
+/* Feeds the reader, and the analysis behind it. An input that is an SQLite file is read as it is. Checksums
+ * would stop nearly all changes to that, so any other input is a recipe for a well-formed file of wild rows.
+ */
+#include "fuzz.h"
+
+#include "base/path.h"
+#include "model/merge.h"
+#include "model/metric.h"
+#include "model/schema.h"
+#include "store/chunk.h"
+#include "store/reader.h"
+#include "store/writer.h"
+
+#include <math.h>
+#include <unistd.h>
+
+enum { MAX_ROWS = 40000 };
+enum step { ADD_ROW, ADD_EVENTS, ADD_MORE_EVENTS, ADD_SAMPLES, ADD_OVERVIEW, COMMIT, STEP_COUNT };
+
+static const char *const texts[] = {"run",           NULL,         "import", "_Z4fillPfm",
+                                    "\033[2J\xff\"", "cudaMalloc", "%s%n",   "GPU-1"};
+
+struct recipe {
+    struct input input;
+    struct catalog catalog;
+    struct writer *writer;
+    uint64_t now_ns;
+    size_t rows;
+};
+
+static double take_real(struct input *input)
+{
+    uint8_t form = take_byte(input);
+    double value = form == 254 ? NAN : form;
+    if (form == 255)
+        take_bytes(input, &value, sizeof value);
+    return form > 200 && form < 254 ? (double)(int64_t)take_number(input) : value;
+}
+
+static void add_row(struct recipe *recipe, const struct relation *relation)
+{
+    union any_row row;
+    memset(&row, 0, sizeof row);
+    for (const struct field *field = relation->fields; field < relation->fields + relation->field_count;
+         field++) {
+        void *value = (char *)&row + field->offset;
+        if (field->type == FIELD_TEXT)
+            *(const char **)value = texts[take_byte(&recipe->input) % COUNT_OF(texts)];
+        else if (field->type == FIELD_REAL)
+            *(double *)value = take_real(&recipe->input);
+        else if (field->type == FIELD_TIME || field->type == FIELD_INT64)
+            *(uint64_t *)value = take_number(&recipe->input);
+        else
+            *(uint32_t *)value = (uint32_t)take_number(&recipe->input);
+    }
+    relation_add(relation, &recipe->catalog, &row);
+}
+
+static void add_events(struct recipe *recipe, size_t count)
+{
+    struct input *input = &recipe->input;
+    struct event event = {.kind = take_byte(input) % (EVENT_KIND_COUNT + 1)};
+    uint32_t *numbers[] = {&event.context,     &event.stream, &event.thread,
+                           &event.correlation, &event.graph,  &event.grid[0]};
+    event.name = (int32_t)take_number(input);
+    event.process = (int32_t)take_number(input);
+    event.gpu = (int16_t)take_number(input);
+    event.bytes = take_number(input);
+    event.copy_kind = take_byte(input) % COPY_KIND_COUNT;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        *numbers[i] = (uint32_t)take_number(input);
+    event.grid[1] = event.grid[2] = event.grid[0];
+    event.block[0] = event.block[1] = event.block[2] = (uint16_t)take_number(input);
+    uint64_t start_ns = recipe->now_ns += take_number(input), length_ns = take_number(input);
+    for (uint64_t step_ns = take_number(input); count-- && recipe->rows++ < MAX_ROWS; start_ns += step_ns) {
+        event.start_ns = (int64_t)start_ns;
+        event.end_ns = (int64_t)(start_ns + length_ns);
+        event.correlation++;
+        writer_add(recipe->writer, STREAM_EVENTS, &event, 1);
+    }
+}
+
+static void add_samples(struct recipe *recipe, enum stream stream)
+{
+    struct input *input = &recipe->input;
+    struct sample sample = {.metric = take_byte(input) % (METRIC_COUNT + 2)};
+    sample.gpu = (int16_t)take_number(input);
+    sample.process = (int32_t)(take_number(input) - 1);
+    sample.value = take_real(input);
+    double rise = take_real(input);
+    uint64_t time_ns = recipe->now_ns + take_number(input), step_ns = take_number(input);
+    for (int count = take_byte(input); count-- >= 0 && recipe->rows++ < MAX_ROWS; time_ns += step_ns) {
+        sample.time_ns = (int64_t)time_ns;
+        writer_add(recipe->writer, stream, &sample, 1);
+        sample.value += rise;
+    }
+}
+
+static void write_recipe(struct input input, const char *path)
+{
+    struct recipe recipe = {input};
+    struct catalog *catalog = &recipe.catalog;
+    struct error error;
+    if (!catalog_init(catalog) || writer_open(path, &recipe.writer, &error))
+        abort();
+    catalog->run.source = "run";
+    catalog->run.end_ns = (int64_t)take_number(&recipe.input);
+    catalog_add_gpu(catalog, 0);
+    for (int id = 0; id < 3; id++) {
+        (void)array_push(&catalog->processes, (struct process){.pid = id, .traced = id < 2});
+        names_intern(&catalog->names, texts[3 + id]);
+    }
+    names_intern(&catalog->metrics, "own");
+    while (recipe.input.at < recipe.input.end) {
+        enum step step = take_byte(&recipe.input) % STEP_COUNT;
+        if (step == ADD_ROW)
+            add_row(&recipe, &relations[take_byte(&recipe.input) % RELATION_COUNT]);
+        else if (step == ADD_EVENTS || step == ADD_MORE_EVENTS)
+            add_events(&recipe, step == ADD_EVENTS ? 1 : take_number(&recipe.input));
+        else if (step == COMMIT)
+            writer_commit(recipe.writer, &(struct commit){catalog, .hasty = true}, &error);
+        else
+            add_samples(&recipe, step == ADD_SAMPLES ? STREAM_SAMPLES : STREAM_OVERVIEW);
+    }
+    writer_commit(recipe.writer, &(struct commit){catalog, .hasty = true}, &error);
+    writer_close(recipe.writer);
+    catalog_free(catalog);
+}
+
+/* The input as the columns of a chunk. */
+static void decode_columns(const uint8_t *data, size_t size)
+{
+    static struct codec codec;
+    static struct event rows[UINT8_MAX];
+    if (!array_reserve(&codec.packed, ZSTD_compressBound(size)))
+        abort();
+    size_t packed_size = ZSTD_compress(codec.packed.items, codec.packed.capacity, data + 1, size - 1, 1);
+    for (int stream = STREAM_EVENTS; stream <= STREAM_SAMPLES; stream++)
+        chunk_decode(&codec, stream, codec.packed.items, packed_size, rows, data[0]);
+}
+
+static void read_file(const char *path, bool twice)
+{
+    struct merge_part parts[] = {{.name = path}, {.name = path}};
+    struct timeline *timeline;
+    struct error error;
+    if (reader_open(path, &parts[0].timeline, &error))
+        return;
+    if (timelines_merge(parts, twice && !reader_open(path, &parts[1].timeline, &error) ? 2 : 1, &timeline,
+                        &error))
+        return;
+    analyse(timeline);
+    timeline->close(timeline);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const char signature[] = "SQLite format 3";
+    char path[PATH_MAX];
+    struct error error;
+    if (!size)
+        return 0;
+    if (path_temporary(path, &error))
+        abort();
+    if (size >= sizeof signature && memcmp(data, signature, sizeof signature) == 0) {
+        FILE *file = fopen(path, "wb");
+        if (!file || fwrite(data, size, 1, file) != 1 || fclose(file) != 0)
+            abort();
+    } else {
+        decode_columns(data, size);
+        write_recipe((struct input){data, data + size}, path);
+    }
+    read_file(path, data[size - 1] % 4 == 1);
+    unlink(path);
+    return 0;
+}
