@@ -2,159 +2,163 @@
 
 #include "base/text.h"
 
-#include <errno.h>
 #include <string.h>
 
-/* The separator is the candidate that the start of the file's first line holds most often. */
-static char find_separator(const char *head)
+static bool is_blank(char c)
 {
-    char best = ',';
-    size_t best_count = 0;
-    head += strspn(head, "\r\n");
-    size_t length = strcspn(head, "\r\n");
-    for (const char *candidate = ",;\t"; *candidate; candidate++) {
-        size_t count = 0;
-        for (size_t i = 0; i < length; i++)
-            count += head[i] == *candidate;
-        if (count > best_count) {
-            best = *candidate;
-            best_count = count;
-        }
-    }
-    return best;
+    return c == ' ' || c == '\t';
 }
 
-int csv_open(struct csv_reader *reader, const char *path, struct error *error)
-{
-    *reader = (struct csv_reader){.path = path, .in = fopen(path, "rbe")};
-    if (!reader->in)
-        return fail(error, ERROR_IO, "cannot read %s: %s", path, strerror(errno));
-    char head[1024] = "";
-    fread(head, 1, sizeof head - 1, reader->in);
-    if (text_starts_with(head, "\xff\xfe") || text_starts_with(head, "\xfe\xff"))
-        return fail(error, ERROR_FORMAT, "%s is UTF-16 text: save it as UTF-8", path);
-    long start = text_starts_with(head, "\xef\xbb\xbf") ? 3 : 0;
-    reader->separator = find_separator(head + start);
-    if (ferror(reader->in) || fseek(reader->in, start, SEEK_SET) != 0)
-        return fail(error, ERROR_IO, "cannot read %s: %s", path, strerror(errno));
-    return 0;
-}
-
-/* Where the reading of one row stands. The fields lie in reader->text, each after a NUL. */
-struct row_state {
-    size_t field_start, quoted_end;
-    size_t fields;
-    bool in_quotes, has_content;
-};
-
-static bool end_field(struct csv_reader *reader, struct row_state *row)
+/* The fields lie in row->text, each ended by a NUL, for which there is room. */
+static void end_field(struct csv_row *row)
 {
     size_t keep = MAX(row->field_start, row->quoted_end);
-    while (reader->text.count > keep && strchr(" \t", reader->text.items[reader->text.count - 1]))
-        reader->text.count--;
-    row->has_content |= reader->text.count > row->field_start;
-    row->field_start = reader->text.count + 1;
-    row->fields++;
-    return array_push(&reader->text, '\0');
+    while (row->text.count > keep && is_blank(row->text.items[row->text.count - 1]))
+        row->text.count--;
+    row->text.items[row->text.count++] = '\0';
+    row->field_start = row->text.count;
+    row->width++;
 }
 
-static bool next_is(FILE *in, int wanted)
+static bool separates(const char *at, char separator, bool at_field_start)
 {
-    int next = getc_unlocked(in);
-    if (next != wanted)
-        ungetc(next, in);
-    return next == wanted;
+    if (separator == CSV_BLANKS)
+        return is_blank(*at) && !at_field_start && at[strspn(at, " \t")];
+    return separator == CSV_COMMA_AND_SPACE ? at[0] == ',' && at[1] == ' ' : *at == separator;
 }
 
-static bool take_character(struct csv_reader *reader, struct row_state *row, int c)
+static bool take_text(struct csv_row *row, const char *text, char separator)
 {
-    bool at_field_start = reader->text.count == row->field_start;
-    if (row->in_quotes) {
-        if (c == '"' && !next_is(reader->in, '"')) {
+    if (!array_reserve(&row->text, row->text.count + strlen(text) + 1))
+        return false;
+    for (const char *at = text; *at; at++) {
+        bool at_field_start = row->text.count == row->field_start;
+        if (row->in_quotes && *at == '"' && at[1] != '"') {
             row->in_quotes = false;
-            row->quoted_end = reader->text.count;
-            return true;
+            row->quoted_end = row->text.count;
+        } else if (row->in_quotes) {
+            at += *at == '"';
+            row->text.items[row->text.count++] = *at;
+        } else if (separates(at, separator, at_field_start)) {
+            end_field(row);
+        } else if (at_field_start && (*at == '"' || is_blank(*at))) {
+            row->in_quotes = *at == '"';
+        } else if (separator == CSV_BLANKS && is_blank(*at)) {
+            break;
+        } else {
+            row->text.items[row->text.count++] = *at;
         }
-        reader->lines_read += c == '\n';
-    } else if (c == reader->separator) {
-        return end_field(reader, row);
-    } else if (at_field_start && (c == '"' || c == ' ' || c == '\t')) {
-        row->in_quotes = c == '"';
-        return true;
     }
-    return array_push(&reader->text, (char)c);
+    return true;
 }
 
-static int read_row(struct csv_reader *reader, struct row_state *row, struct error *error)
+static void begin_row(struct csv_row *row, const struct lines *lines)
 {
-    reader->text.count = 0;
-    reader->line = ++reader->lines_read;
-    int c;
-    while ((c = getc_unlocked(reader->in)) != EOF && (row->in_quotes || (c != '\n' && c != '\r'))) {
-        if (c == '\0')
-            return fail(error, ERROR_FORMAT, "%s line %ld holds a NUL byte: this is not a text file",
-                        reader->path, reader->line);
-        if (reader->text.count >= CSV_MAX_ROW_BYTES || row->fields >= CSV_MAX_COLUMNS)
-            return fail(error, ERROR_FORMAT, "%s line %ld is past the limit of 1 MiB or %d columns",
-                        reader->path, reader->line, CSV_MAX_COLUMNS);
-        if (!take_character(reader, row, c))
-            return fail_memory(error);
-    }
-    if (c == '\r')
-        next_is(reader->in, '\n');
-    if (ferror(reader->in))
-        return fail(error, ERROR_IO, "cannot read %s: %s", reader->path, strerror(errno));
-    if (row->in_quotes && reader->lines_read > reader->line)
-        return fail(error, ERROR_FORMAT, "%s line %ld opens a quote that is never closed", reader->path,
-                    reader->line);
-    reader->unterminated = c == EOF;
-    return end_field(reader, row) ? 0 : fail_memory(error);
+    row->fields.count = row->text.count = row->width = row->field_start = row->quoted_end = 0;
+    row->in_quotes = false;
+    row->line = lines->number;
 }
 
-int csv_next(struct csv_reader *reader, struct error *error)
+static int end_row(struct csv_row *row, const struct lines *lines, struct error *error)
 {
-    struct row_state row = {0};
-    reader->fields.count = 0;
-    while (!row.has_content) {
-        if (reader->unterminated)
-            return 0;
-        row = (struct row_state){0};
-        if (read_row(reader, &row, error))
-            return error->code;
+    end_field(row);
+    if (row->width > CSV_MAX_COLUMNS)
+        return fail(error, ERROR_FORMAT, "%s line %ld is past the limit of %d columns", lines->name,
+                    row->line, CSV_MAX_COLUMNS);
+    if (!array_reserve(&row->fields, row->width))
+        return fail_memory(error);
+    char *field = row->text.items;
+    for (size_t i = 0; i < row->width; i++, field += strlen(field) + 1) {
+        row->fields.items[i] = field;
+        row->fields.count = *field ? i + 1 : row->fields.count;
     }
-    char *field = reader->text.items;
-    for (size_t i = 0; i < row.fields; i++, field += strlen(field) + 1)
-        if (!array_push(&reader->fields, field))
-            return fail_memory(error);
     return 0;
 }
 
-void csv_close(struct csv_reader *reader)
+int csv_split(struct csv_row *row, const struct lines *lines, const char *text, char separator,
+              struct error *error)
 {
-    if (reader->in)
-        fclose(reader->in);
-    array_free(&reader->fields);
-    array_free(&reader->text);
-    reader->in = NULL;
+    begin_row(row, lines);
+    return take_text(row, text, separator) ? end_row(row, lines, error) : fail_memory(error);
 }
 
-void csv_write_text(FILE *out, const char *text)
+static int take_quoted_lines(struct csv_row *row, struct lines *lines, char separator, struct error *error)
+{
+    while (row->in_quotes && *lines->ending) {
+        if (!take_text(row, lines->ending, separator))
+            return fail_memory(error);
+        if (lines_next(lines, error))
+            return error->code;
+        if (!lines->ending || row->text.count > MAX_LINE_BYTES)
+            return fail(error, ERROR_FORMAT, "%s line %ld opens a quote that is never closed%s", lines->name,
+                        row->line, lines->ending ? " within the limit of 1 MiB" : "");
+        if (!take_text(row, lines->text.items, separator))
+            return fail_memory(error);
+    }
+    return 0;
+}
+
+int csv_next(struct csv_row *row, struct lines *lines, char separator, struct error *error)
+{
+    do {
+        if (lines_next(lines, error))
+            return error->code;
+        begin_row(row, lines);
+        if (!lines->ending)
+            return 0;
+        if (!take_text(row, lines->text.items, separator))
+            return fail_memory(error);
+        if (take_quoted_lines(row, lines, separator, error) || end_row(row, lines, error))
+            return error->code;
+    } while (!row->fields.count);
+    return 0;
+}
+
+void csv_row_free(struct csv_row *row)
+{
+    array_free(&row->fields);
+    array_free(&row->text);
+}
+
+/* Text that has such apostrophes of its own gets one more, so that the guard can always be taken off. */
+static bool needs_guard(const char *text)
+{
+    text += strspn(text, "'");
+    return *text && strchr("=+-@\t\r", *text);
+}
+
+const char *csv_unguard(const char *field)
+{
+    return field + (*field == '\'' && needs_guard(field));
+}
+
+static void write_field(FILE *out, const char *text, bool exact)
 {
     bool quoted = text[strcspn(text, ",;\"\r\n\t ")] != '\0';
     if (quoted)
         fputc('"', out);
-    if (*text && strchr("=+-@\t\r", *text))
+    if (needs_guard(text))
         fputc('\'', out);
     while (*text) {
-        int32_t codepoint;
-        size_t length = text_decode(text, &codepoint);
-        bool control =
-            (codepoint < 0x20 && !strchr("\t\r\n", *text)) || (codepoint >= 0x7f && codepoint < 0xa0);
-        if (codepoint == '"')
+        int32_t codepoint = 0;
+        size_t length = exact ? MAX(strcspn(text, "\""), 1) : text_decode(text, &codepoint);
+        bool control = !exact && ((codepoint < 0x20 && !strchr("\t\r\n", *text)) ||
+                                  (codepoint >= 0x7f && codepoint < 0xa0));
+        if (*text == '"')
             fputc('"', out);
         fwrite(control ? "?" : text, 1, control ? 1 : length, out);
         text += length;
     }
     if (quoted)
         fputc('"', out);
+}
+
+void csv_write_text(FILE *out, const char *text)
+{
+    write_field(out, text, false);
+}
+
+void csv_write_exact(FILE *out, const char *text)
+{
+    write_field(out, text, true);
 }

@@ -1,9 +1,7 @@
 #include "base/path.h"
 #include "cli/cli.h"
-#include "import/nvvp.h"
-#include "import/tables.h"
+#include "cli/sources.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const char *output, *title;
@@ -16,27 +14,6 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static bool is_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-static int import(const char *source, const char *path, struct error *error)
-{
-    struct importer importer;
-    int status = importer_open(&importer, path, title ? title : source, error);
-    if (!status)
-        status =
-            is_file(source) ? nvvp_import(&importer, source, error) : tables_import(&importer, source, error);
-    array_each (mark, &importer.catalog.marks) {
-        char warning[sizeof error->message];
-        snprintf(warning, sizeof warning, "%s (%lld in all)", mark->text, (long long)mark->count);
-        cli_warn(warning);
-    }
-    return importer_finish(&importer, status, error);
-}
-
 static int run(int count, char **arguments)
 {
     if (count != 1 || !output)
@@ -44,17 +21,18 @@ static int run(int count, char **arguments)
     struct error error;
     struct draft draft;
     char path[PATH_MAX];
-    if (path_expand(output, getpid(), path, &error) || draft_begin(&draft, path, force, &error) ||
-        draft_finish(&draft, import(arguments[0], draft.path, &error), &error))
+    if (path_expand(output, getpid(), path, &error) || sources_check_output(count, arguments, path, &error) ||
+        draft_begin(&draft, path, force, &error) ||
+        draft_finish(&draft, sources_import(arguments[0], draft.path, title, &error), &error))
         return cli_fail(&error);
     return EXIT_SUCCESS;
 }
 
 const struct command import_command = {
     .name = "import",
-    .summary = "Make a recording from a folder of plain tables, or from nvprof's .nvvp file",
+    .summary = "Make a recording from an nvidia-smi log, plain tables or nvprof's .nvvp file",
     .arguments = "SOURCE -o FILE",
-    .example = "gputally import readings/ -o readings.tally",
-    .options = {options},
+    .example = "gputally import gpu-log.csv --timezone Europe/Berlin -o log.tally",
+    .options = {options, import_options},
     .run = run,
 };

@@ -2,8 +2,8 @@
 #include "base/parse.h"
 #include "base/path.h"
 #include "cli/cli.h"
+#include "cli/sources.h"
 #include "figure/figure.h"
-#include "store/reader.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -58,14 +58,15 @@ static int run(int count, char **arguments)
 {
     struct error error;
     struct timeline *timeline;
-    if (count != 1)
-        return cli_usage("name one recording");
+    if (count < 1)
+        return cli_usage("name a recording or a log");
     if (limits && !parse_limits())
         return cli_usage("--ylim needs a lower and a higher number, as in 0,700");
     if (from && !(parse_number(from, &chart.from_s) && chart.from_s >= 0))
         return cli_usage("--from needs a number of seconds, not '%s'", from);
-    if (reader_open(arguments[0], &timeline, &error))
+    if (sources_open(count, arguments, &timeline, &error))
         return cli_fail(&error);
+    sources_warn(timeline);
     int status = plot(timeline, &error);
     timeline->close(timeline);
     return status ? cli_fail(&error) : EXIT_SUCCESS;
@@ -73,9 +74,9 @@ static int run(int count, char **arguments)
 
 const struct command plot_command = {
     .name = "plot",
-    .summary = "Plot a recording in the terminal, or as a figure",
-    .arguments = "FILE",
+    .summary = "Plot a recording or an nvidia-smi log in the terminal, or as a figure",
+    .arguments = "FILE...",
     .example = "gputally plot gputally.tally --metrics power_w,sm_clock_mhz -o power.pdf",
-    .options = {options},
+    .options = {options, import_options},
     .run = run,
 };

@@ -1,11 +1,61 @@
 #include "cli/sources.h"
 
+#include "base/path.h"
+#include "cli/cli.h"
+#include "cli/progress.h"
+#include "import/source.h"
 #include "model/merge.h"
 #include "store/reader.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct log_options log_options;
+
+const struct option_spec import_options[] = {
+    {"columns", 0, OPTION_LIST, &log_options.columns, "LIST",
+     "For a log without a header: the list that nvidia-smi's --query-gpu had"},
+    {"interval", 0, OPTION_NUMBER, &log_options.interval_s, "SECONDS",
+     "For a log without timestamps: the time between its samples"},
+    {"timezone", 0, OPTION_TEXT, &log_options.timezone, "ZONE",
+     "Of a log's timestamps, as Europe/Berlin, UTC or +02:00 (default: this machine's)"},
+    {"date-order", 0, OPTION_TEXT, &log_options.date_order, "ORDER",
+     "Whether a log's 01/02/2024 is dmy or mdy, if its dates do not show it"},
+    {"gpu-count", 0, OPTION_COUNT, &log_options.gpu_count, "N",
+     "For a log whose rows do not name their GPU: how many take turns"},
+    {0},
+};
+
+int sources_import(const char *source, const char *path, const char *title, struct error *error)
+{
+    struct source_options options = {title, log_options, progress_begin("Importing"), cli_warn};
+    return source_import(source, path, &options, error);
+}
+
+int sources_check_output(int count, char **paths, const char *output, struct error *error)
+{
+    struct stat source, target;
+    for (int i = 0; i < count && stat(output, &target) == 0; i++)
+        if (stat(paths[i], &source) == 0 && source.st_dev == target.st_dev && source.st_ino == target.st_ino)
+            return fail(error, ERROR_EXISTS, "%s is what is being read: choose another name for the output",
+                        output);
+    return 0;
+}
+
+/* What the import assumed is among the recording's marks, and so in any report. */
 static int open_source(const char *path, struct timeline **timeline, struct error *error)
 {
-    return reader_open(path, timeline, error);
+    if (!source_is_foreign(path))
+        return reader_open(path, timeline, error);
+    char imported[PATH_MAX];
+    struct source_options options = {.log = log_options, .progress = progress_begin("Reading")};
+    if (path_temporary(imported, error))
+        return error->code;
+    int status = source_import(path, imported, &options, error);
+    if (!status)
+        status = reader_open(imported, timeline, error);
+    unlink(imported);
+    return status;
 }
 
 int sources_open(int count, char **paths, struct timeline **timeline, struct error *error)
@@ -32,4 +82,9 @@ int sources_open(int count, char **paths, struct timeline **timeline, struct err
     }
     free(parts);
     return status;
+}
+
+void sources_warn(const struct timeline *timeline)
+{
+    source_warn(timeline->catalog, cli_warn);
 }

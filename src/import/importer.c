@@ -1,9 +1,14 @@
 #include "import/importer.h"
 
+#include "model/metric.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 /* Rows are sorted in runs of this many, so that even a shuffled file gives chunks that overlap little. */
-enum { ROWS_PER_COMMIT = 1 << 19 };
+enum { ROWS_PER_COMMIT = 1 << 19, ROWS_PER_PROGRESS = 4096 };
 
 int importer_open(struct importer *importer, const char *path, const char *title, struct error *error)
 {
@@ -15,6 +20,7 @@ int importer_open(struct importer *importer, const char *path, const char *title
     run->writer = GPUTALLY_VERSION;
     run->title = catalog_text(&importer->catalog, title);
     run->start_ns = MAX_TIME_NS;
+    run->finished = true;
     return writer_open(path, &importer->writer, error);
 }
 
@@ -25,17 +31,25 @@ static int commit(struct importer *importer, struct error *error)
 
 int importer_finish(struct importer *importer, int status, struct error *error)
 {
-    importer->catalog.run.finished = true;
-    if (!status && !importer->rows)
-        status =
-            fail(error, ERROR_FORMAT, "%s holds no readings and no activities", importer->catalog.run.title);
+    const struct run *run = &importer->catalog.run;
+    if (!status && !importer->rows && !importer->catalog.holds.count && !importer->run_is_given)
+        status = fail(error, ERROR_FORMAT, "%s holds no readings and no activities",
+                      run->title ? run->title : "the source");
+    importer->catalog.run.start_ns = MIN(run->start_ns, run->end_ns);
     if (!status)
         status = commit(importer, error);
     writer_close(importer->writer);
-    keys_free(&importer->processes);
+    keys_free(&importer->process_keys);
     keys_free(&importer->holds);
+    array_free(&importer->process_by_key);
     catalog_free(&importer->catalog);
     return status;
+}
+
+void importer_progress(struct importer *importer, int64_t bytes)
+{
+    if (importer->progress && ++importer->progress_calls % ROWS_PER_PROGRESS == 0)
+        importer->progress((double)(importer->finished_bytes + bytes) / (double)importer->total_bytes);
 }
 
 int importer_gpu(struct importer *importer, int64_t index, int16_t *gpu, struct error *error)
@@ -48,41 +62,70 @@ int importer_gpu(struct importer *importer, int64_t index, int16_t *gpu, struct 
                       : 0;
 }
 
+/* A new key is given the row `known`, or a new row if that is NONE. */
+static int32_t process_of_key(struct importer *importer, struct key key, int64_t pid, int32_t known)
+{
+    int32_t id = keys_intern(&importer->process_keys, key);
+    if (id != NONE && (size_t)id < importer->process_by_key.count)
+        return importer->process_by_key.items[id];
+    int32_t process = known == NONE ? catalog_add_process(&importer->catalog, pid) : known;
+    return id != NONE && process != NONE && array_push(&importer->process_by_key, process) ? process : NONE;
+}
+
 int importer_process(struct importer *importer, int64_t pid, int32_t *process, struct error *error)
 {
-    *process = keys_intern(&importer->processes, (struct key){{(int32_t)pid}});
-    if (*process < 0 || ((size_t)*process == importer->catalog.processes.count &&
-                         catalog_add_process(&importer->catalog, pid) == NONE))
+    *process = process_of_key(importer, (struct key){{(int32_t)pid}}, pid, NONE);
+    return *process == NONE ? fail_memory(error) : 0;
+}
+
+int importer_numbered_process(struct importer *importer, int64_t number, int64_t pid, int32_t *process,
+                              struct error *error)
+{
+    size_t known = importer->catalog.processes.count;
+    *process = process_of_key(importer, (struct key){{(int32_t)pid, (int32_t)number, true}}, pid, NONE);
+    /* Rows that give only the PID mean the first process that had it. */
+    if (*process == NONE || ((size_t)*process == known &&
+                             process_of_key(importer, (struct key){{(int32_t)pid}}, pid, *process) == NONE))
         return fail_memory(error);
     return 0;
 }
 
-/* An import has no list of contexts. A process is known to hold the card from its first row to its last. */
-static bool extend_hold(struct importer *importer, int32_t process, int32_t gpu, int64_t start_ns,
-                        int64_t end_ns)
+struct hold *importer_hold(struct importer *importer, int32_t process, int32_t gpu, int64_t start_ns,
+                           int64_t end_ns)
 {
-    if (process == NONE || gpu == NONE)
-        return true;
     int32_t id = keys_intern(&importer->holds, (struct key){{process, gpu}});
     if (id < 0 || ((size_t)id == importer->catalog.holds.count &&
                    catalog_add_hold(&importer->catalog, process, gpu, start_ns) == NONE))
-        return false;
+        return NULL;
     struct hold *hold = &importer->catalog.holds.items[id];
     hold->start_ns = MIN(hold->start_ns, start_ns);
     hold->end_ns = MAX(hold->end_ns, end_ns);
-    return true;
+    return hold;
+}
+
+void importer_cover(struct importer *importer, int64_t start_ns, int64_t end_ns)
+{
+    struct run *run = &importer->catalog.run;
+    if (importer->run_is_given)
+        return;
+    run->start_ns = MIN(run->start_ns, start_ns);
+    run->end_ns = MAX(run->end_ns, end_ns);
 }
 
 static int add_row(struct importer *importer, enum stream stream, const void *row, int64_t end_ns,
                    struct error *error)
 {
-    struct run *run = &importer->catalog.run;
-    run->start_ns = MIN(run->start_ns, *(const int64_t *)row);
-    run->end_ns = MAX(run->end_ns, end_ns);
+    importer_cover(importer, *(const int64_t *)row, end_ns);
     importer->rows++;
     if (!writer_add(importer->writer, stream, row, 1))
         return fail_memory(error);
     return writer_queued(importer->writer, stream) >= ROWS_PER_COMMIT ? commit(importer, error) : 0;
+}
+
+/* Without a list of contexts, a process is known to hold the card from its first row to its last. */
+static bool shows_a_hold(const struct importer *importer, int32_t process, int32_t gpu)
+{
+    return process != NONE && gpu != NONE && !importer->holds_are_given;
 }
 
 int importer_add_event(struct importer *importer, struct event event, const char *name, struct error *error)
@@ -94,24 +137,72 @@ int importer_add_event(struct importer *importer, struct event event, const char
         return 0;
     }
     char default_name[32];
-    if (!*name)
+    if (!*name && !importer->run_is_given) {
         event_default_name(&event, default_name);
-    event.name = names_intern(&importer->catalog.names, *name ? name : default_name);
-    if (event.name < 0 || !extend_hold(importer, event.process, event.gpu, event.start_ns, event.end_ns))
+        name = default_name;
+    }
+    event.name = names_intern(&importer->catalog.names, name);
+    if (event.name < 0 || (shows_a_hold(importer, event.process, event.gpu) &&
+                           !importer_hold(importer, event.process, event.gpu, event.start_ns, event.end_ns)))
         return fail_memory(error);
-    importer->catalog.processes.items[event.process].traced |= event_is_gpu_work(&event);
+    if ((size_t)event.process >= importer->given_processes)
+        importer->catalog.processes.items[event.process].traced |= event_is_gpu_work(&event);
     return add_row(importer, STREAM_EVENTS, &event, event.end_ns, error);
 }
 
 int importer_add_sample(struct importer *importer, const struct sample *sample, struct error *error)
 {
-    if (!extend_hold(importer, sample->process, sample->gpu, sample->time_ns, sample->time_ns))
-        return fail_memory(error);
+    if (shows_a_hold(importer, sample->process, sample->gpu)) {
+        struct hold *hold =
+            importer_hold(importer, sample->process, sample->gpu, sample->time_ns, sample->time_ns);
+        if (!hold)
+            return fail_memory(error);
+        if (sample->metric == METRIC_PROCESS_MEMORY) {
+            hold->memory_bytes = sample->value;
+            hold->peak_memory_bytes = fmax(hold->peak_memory_bytes, sample->value);
+        }
+    }
     return add_row(importer, STREAM_SAMPLES, sample, sample->time_ns, error);
+}
+
+static bool accept_reading(struct importer *importer, const struct sample *sample)
+{
+    bool impossible =
+        isinf(sample->value) || (sample->metric < METRIC_COUNT &&
+                                 (sample->value < 0 || sample->value > metric_table[sample->metric].max));
+    if (impossible)
+        importer_skip(importer, "bad-readings",
+                      "Readings that cannot be right, such as negative power, are left out.");
+    return !impossible;
+}
+
+int importer_add_reading(struct importer *importer, const struct sample *sample, struct error *error)
+{
+    return accept_reading(importer, sample) ? importer_add_sample(importer, sample, error) : 0;
+}
+
+int importer_add_overview(struct importer *importer, const struct sample *sample, struct error *error)
+{
+    return isinf(sample->value) ? 0 : add_row(importer, STREAM_OVERVIEW, sample, sample->time_ns, error);
+}
+
+void importer_note(struct importer *importer, const char *kind, int64_t count, const char *format, ...)
+{
+    char text[1024] = "";
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    catalog_mark(&importer->catalog,
+                 (struct mark){.kind = kind, .count = count, .gpu = NONE, .process = NONE}, "%s", text);
 }
 
 void importer_skip(struct importer *importer, const char *kind, const char *reason)
 {
-    catalog_mark(&importer->catalog, (struct mark){.kind = kind, .count = 1, .gpu = NONE, .process = NONE},
-                 "%s", reason);
+    importer_note(importer, kind, 1, "%s", reason);
+}
+
+void importer_skip_cut_row(struct importer *importer)
+{
+    importer_skip(importer, "cut-row", "The last row of a file is cut off, and is left out.");
 }

@@ -2,24 +2,51 @@
 #pragma once
 
 #include "base/keys.h"
+#include "base/progress.h"
 #include "store/writer.h"
 
 struct importer {
     struct catalog catalog;
     struct writer *writer;
-    struct keys processes, holds;
+    struct keys holds;
+    struct keys process_keys;      /* a PID, or the number that a table gives a process */
+    ARRAY(int32_t) process_by_key; /* rows of the catalog */
     size_t rows;
+    /* What tables of a recording's own have said, which is then not worked out from the rows. */
+    bool run_is_given, holds_are_given;
+    size_t given_processes; /* the first this many say whether they were traced */
+    progress_function *progress;
+    int64_t total_bytes, finished_bytes; /* of the source's files */
+    unsigned progress_calls;
 };
 
 int importer_open(struct importer *importer, const char *path, const char *title, struct error *error);
 /* Writes what is left if `status` is 0, frees the importer, and returns the outcome. */
 int importer_finish(struct importer *importer, int status, struct error *error);
+/* Tells how far into the current file the reader is. It is cheap enough for every row. */
+void importer_progress(struct importer *importer, int64_t bytes);
 
 /* These find a row of the catalog, or add it. */
 int importer_gpu(struct importer *importer, int64_t index, int16_t *gpu, struct error *error);
 int importer_process(struct importer *importer, int64_t pid, int32_t *process, struct error *error);
+/* For tables that number their processes, since a PID may name several. */
+int importer_numbered_process(struct importer *importer, int64_t number, int64_t pid, int32_t *process,
+                              struct error *error);
+/* Makes a process's one hold on a GPU cover a span. NULL when memory runs out. */
+struct hold *importer_hold(struct importer *importer, int32_t process, int32_t gpu, int64_t start_ns,
+                           int64_t end_ns);
+/* Makes the run cover a span. */
+void importer_cover(struct importer *importer, int64_t start_ns, int64_t end_ns);
 
 int importer_add_event(struct importer *importer, struct event event, const char *name, struct error *error);
 int importer_add_sample(struct importer *importer, const struct sample *sample, struct error *error);
+/* The same, but a value that its metric cannot have is counted and left out. */
+int importer_add_reading(struct importer *importer, const struct sample *sample, struct error *error);
+int importer_add_overview(struct importer *importer, const struct sample *sample, struct error *error);
+
+/* Leaves a mark that has no time. A repeat of its kind keeps the first text, and adds to the count. */
+void importer_note(struct importer *importer, const char *kind, int64_t count, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
 /* Counts a row that is left out, under a mark of this kind. */
 void importer_skip(struct importer *importer, const char *kind, const char *reason);
+void importer_skip_cut_row(struct importer *importer);

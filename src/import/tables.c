@@ -1,11 +1,12 @@
 #include "import/tables.h"
 
-#include "base/parse.h"
 #include "base/text.h"
+#include "import/relations.h"
 #include "import/sheet.h"
 #include "model/metric.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <math.h>
@@ -13,121 +14,77 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-enum { MAX_METRICS = 4096 };
+static const char *const sample_columns[] = {"time_ns", "gpu", "metric", "value", "pid", "process", NULL};
 
-static int read_gpu(struct importer *importer, const struct sheet *sheet, int column, int16_t *gpu,
-                    struct error *error)
+static int read_sample(struct importer *importer, struct sheet *sheet, struct sample *sample,
+                       struct error *error)
 {
-    int64_t index;
-    return sheet_integer(sheet, column, INT32_MAX, &index, error) ? error->code
-                                                                  : importer_gpu(importer, index, gpu, error);
-}
-
-static int read_process(struct importer *importer, const struct sheet *sheet, int column, int32_t *process,
-                        struct error *error)
-{
-    int64_t pid;
-    return sheet_integer(sheet, column, UINT32_MAX, &pid, error)
-               ? error->code
-               : importer_process(importer, pid, process, error);
-}
-
-static const char *const gpu_columns[] = {"gpu", "name", "uuid", NULL};
-
-static int read_gpu_row(struct importer *importer, const struct sheet *sheet, struct error *error)
-{
-    enum { GPU, NAME, UUID };
-    int16_t gpu = 0;
-    if (read_gpu(importer, sheet, GPU, &gpu, error))
+    enum { TIME, GPU, METRIC, VALUE, PID, PROCESS };
+    *sample = (struct sample){.process = NONE};
+    if (sheet_integer(sheet, TIME, MAX_TIME_NS, &sample->time_ns, error) ||
+        sheet_gpu(sheet, GPU, importer, &sample->gpu, error) ||
+        sheet_metric(sheet, METRIC, importer, &sample->metric, error))
         return error->code;
-    importer->catalog.gpus.items[gpu].name = catalog_text(&importer->catalog, sheet_text(sheet, NAME));
-    importer->catalog.gpus.items[gpu].uuid = catalog_text(&importer->catalog, sheet_text(sheet, UUID));
-    return 0;
-}
-
-static int add_reading(struct importer *importer, const struct sample *sample, struct error *error)
-{
-    if (sample->metric < METRIC_COUNT &&
-        (sample->value < 0 || sample->value > metric_table[sample->metric].max)) {
-        importer_skip(importer, "bad-readings",
-                      "Readings that cannot be right, such as negative power, are left out.");
-        return 0;
-    }
-    return importer_add_sample(importer, sample, error);
-}
-
-static const char *const sample_columns[] = {"time_ns", "gpu", "metric", "value", NULL};
-
-static int read_sample_row(struct importer *importer, const struct sheet *sheet, struct error *error)
-{
-    enum { TIME, GPU, METRIC, VALUE };
-    struct sample sample = {.process = NONE};
-    char *name = sheet_text(sheet, METRIC);
-    for (char *letter = name; *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
-    if (sheet_integer(sheet, TIME, MAX_TIME_NS, &sample.time_ns, error) ||
-        sheet_number(sheet, VALUE, &sample.value, error) ||
-        read_gpu(importer, sheet, GPU, &sample.gpu, error))
+    const struct metric_info *info = sample->metric < METRIC_COUNT ? &metric_table[sample->metric] : NULL;
+    if (sheet_number(sheet, VALUE, info ? info->unit : UNIT_NONE, &sample->value, error))
         return error->code;
-    int32_t metric = *name ? names_intern(&importer->catalog.metrics, name) : NONE;
-    if (metric < 0 || metric >= MAX_METRICS)
-        return sheet_reject(sheet, METRIC, "a name such as power_w, and one of at most 4096", error);
-    sample.metric = (uint16_t)metric;
-    return add_reading(importer, &sample, error);
+    bool of_process = info ? info->per_process : importer->run_is_given && *sheet_text(sheet, PID);
+    return of_process ? sheet_process(sheet, PID, PROCESS, importer, &sample->process, error) : 0;
 }
 
-static const char *const process_sample_columns[] = {"time_ns",         "gpu", "pid", "util_pct",
-                                                     "memory_util_pct", NULL};
-
-static int read_process_sample_row(struct importer *importer, const struct sheet *sheet, struct error *error)
+static int read_sample_row(struct importer *importer, struct sheet *sheet, struct error *error)
 {
-    enum { TIME, GPU, PID, UTIL, MEMORY_UTIL };
+    struct sample sample;
+    return read_sample(importer, sheet, &sample, error) ? error->code
+                                                        : importer_add_reading(importer, &sample, error);
+}
+
+static int read_overview_row(struct importer *importer, struct sheet *sheet, struct error *error)
+{
+    struct sample sample;
+    return read_sample(importer, sheet, &sample, error) ? error->code
+                                                        : importer_add_overview(importer, &sample, error);
+}
+
+static const char *const process_sample_columns[] = {"time_ns",         "gpu",     "pid", "util_pct",
+                                                     "memory_util_pct", "process", NULL};
+
+static int read_process_sample_row(struct importer *importer, struct sheet *sheet, struct error *error)
+{
+    enum { TIME, GPU, PID, UTIL, MEMORY_UTIL, PROCESS };
     struct sample sample;
     if (sheet_integer(sheet, TIME, MAX_TIME_NS, &sample.time_ns, error) ||
-        read_gpu(importer, sheet, GPU, &sample.gpu, error) ||
-        read_process(importer, sheet, PID, &sample.process, error))
+        sheet_gpu(sheet, GPU, importer, &sample.gpu, error) ||
+        sheet_process(sheet, PID, PROCESS, importer, &sample.process, error))
         return error->code;
     for (int column = UTIL; column <= MEMORY_UTIL; column++) {
         sample.metric = column == UTIL ? METRIC_PROCESS_UTIL : METRIC_PROCESS_MEMORY_UTIL;
-        if (sheet_number(sheet, column, &sample.value, error) ||
-            (!isnan(sample.value) && add_reading(importer, &sample, error)))
+        if (sheet_number(sheet, column, UNIT_PERCENT, &sample.value, error) ||
+            (!isnan(sample.value) && importer_add_reading(importer, &sample, error)))
             return error->code;
     }
     return 0;
 }
 
+/* clang-format off */
 enum {
-    START,
-    END,
-    GPU,
-    PID,
-    KIND,
-    NAME,
-    STREAM,
-    CONTEXT,
-    THREAD,
-    CORRELATION,
-    GRAPH,
-    SHARED,
-    REGISTERS,
-    BYTES,
-    GRID,
-    BLOCK,
-    COPY_KIND,
-    MEMORY_KINDS
+    START, END, GPU, PID, KIND, NAME,
+    STREAM, CONTEXT, THREAD, CORRELATION, GRAPH, SHARED, DYNAMIC_SHARED, REGISTERS, BYTES,
+    GRID, BLOCK, COPY_KIND, MEMORY_KINDS, PROCESS
 };
-
 static const char *const activity_columns[] = {
-    "start_ns",  "end_ns",         "gpu",      "pid",          "kind",      "name",  "stream", "context",
-    "thread",    "correlation_id", "graph_id", "shared_bytes", "registers", "bytes", "grid",   "block",
-    "copy_kind", "memory_kinds",   NULL};
+    "start_ns", "end_ns", "gpu", "pid", "kind", "name",
+    "stream", "context", "thread", "correlation_id", "graph_id", "shared_bytes", "dynamic_shared_bytes", "registers", "bytes",
+    "grid", "block", "copy_kind", "memory_kinds", "process", NULL
+};
+/* clang-format on */
 
 /* One to three numbers with anything else between them: 128, 128x1x1 or (128 1 1). */
 static int read_dimensions(const struct sheet *sheet, int column, uint32_t max, uint32_t dimensions[3],
                            struct error *error)
 {
     static const char between[] = " xX*,;()[]";
-    char *at = sheet_text(sheet, column);
+    char *at = (char *)sheet_text(sheet, column);
     for (int axis = 0; axis < 3; axis++) {
         at += strspn(at, between);
         unsigned long long size = isdigit((unsigned char)*at) ? strtoull(at, &at, 10) : axis && dimensions[0];
@@ -135,15 +92,17 @@ static int read_dimensions(const struct sheet *sheet, int column, uint32_t max, 
             return sheet_reject(sheet, column, "sizes that CUDA allows", error);
         dimensions[axis] = (uint32_t)size;
     }
-    return at[strspn(at, between)] ? sheet_reject(sheet, column, "up to three sizes, such as 128x1x1", error)
-                                   : 0;
+    return at[strspn(at, between)] && !cell_is_missing(sheet_text(sheet, column))
+               ? sheet_reject(sheet, column, "up to three sizes, such as 128x1x1", error)
+               : 0;
 }
 
 /* A copy's source and target, as in pageable>device, or a memset's target. Unknown words are unknown kinds.
  */
-static void read_memory_kinds(char *text, struct event *event)
+static void read_memory_kinds(const char *cell, struct event *event)
 {
-    char *rest = NULL;
+    char text[CELL_BYTES], *rest = NULL;
+    text_copy(text, sizeof text, cell);
     for (char *word = strtok_r(text, " >,;/:", &rest); word; word = strtok_r(NULL, " >,;/:", &rest)) {
         size_t length = strlen(word);
         if (word[length - 1] == '-')
@@ -157,7 +116,7 @@ static void read_memory_kinds(char *text, struct event *event)
     }
 }
 
-static int read_details(const struct sheet *sheet, struct event *event, struct error *error)
+static int read_details(struct sheet *sheet, struct event *event, struct error *error)
 {
     int64_t numbers[BYTES + 1];
     uint32_t block[3];
@@ -178,6 +137,7 @@ static int read_details(const struct sheet *sheet, struct event *event, struct e
     event->correlation = (uint32_t)numbers[CORRELATION];
     event->graph = (uint32_t)numbers[GRAPH];
     event->shared_bytes = (uint32_t)numbers[SHARED];
+    event->dynamic_shared_bytes = (uint32_t)numbers[DYNAMIC_SHARED];
     event->registers = (uint16_t)numbers[REGISTERS];
     event->bytes = (uint64_t)numbers[BYTES];
     for (int axis = 0; axis < 3; axis++)
@@ -186,86 +146,156 @@ static int read_details(const struct sheet *sheet, struct event *event, struct e
     return 0;
 }
 
-static int read_activity_row(struct importer *importer, const struct sheet *sheet, struct error *error)
+static int read_activity_row(struct importer *importer, struct sheet *sheet, struct error *error)
 {
     struct event event = {.gpu = NONE};
     if (sheet_integer(sheet, START, MAX_TIME_NS, &event.start_ns, error) ||
         sheet_integer(sheet, END, MAX_TIME_NS, &event.end_ns, error) ||
         sheet_choice(sheet, KIND, event_kind_names, EVENT_SWITCH_IN, &event.kind, error) ||
-        read_details(sheet, &event, error) || read_process(importer, sheet, PID, &event.process, error) ||
-        (event_is_gpu_work(&event) && read_gpu(importer, sheet, GPU, &event.gpu, error)))
+        read_details(sheet, &event, error) ||
+        sheet_process(sheet, PID, PROCESS, importer, &event.process, error))
         return error->code;
-    return importer_add_event(importer, event, sheet_text(sheet, NAME), error);
+    /* In a table made by hand, the GPU of a span on the host only fills the cell. */
+    bool has_gpu = event_is_gpu_work(&event) || (importer->run_is_given && *sheet_text(sheet, GPU));
+    if (has_gpu && sheet_gpu(sheet, GPU, importer, &event.gpu, error))
+        return error->code;
+    return importer_add_event(importer, event, csv_unguard(sheet_text(sheet, NAME)), error);
 }
 
-static const char *const switch_columns[] = {"time_ns", "direction", "gpu", "pid", NULL};
+static const char *const switch_columns[] = {"time_ns", "direction", "gpu", "pid",
+                                             "context", "process",   NULL};
 
-static int read_switch_row(struct importer *importer, const struct sheet *sheet, struct error *error)
+static int read_switch_row(struct importer *importer, struct sheet *sheet, struct error *error)
 {
-    enum { TIME, DIRECTION };
+    enum { TIME, DIRECTION, SWITCHED_CONTEXT = PID + 1, SWITCHED_PROCESS };
     struct event event = {0};
+    int64_t context;
     if (sheet_integer(sheet, TIME, MAX_TIME_NS, &event.start_ns, error) ||
         sheet_choice(sheet, DIRECTION, event_kind_names + EVENT_SWITCH_IN, 2, &event.kind, error) ||
-        read_gpu(importer, sheet, GPU, &event.gpu, error) ||
-        read_process(importer, sheet, PID, &event.process, error))
+        sheet_optional_integer(sheet, SWITCHED_CONTEXT, UINT32_MAX, &context, error) ||
+        sheet_gpu(sheet, GPU, importer, &event.gpu, error) ||
+        sheet_process(sheet, PID, SWITCHED_PROCESS, importer, &event.process, error))
         return error->code;
     event.kind += EVENT_SWITCH_IN;
     event.end_ns = event.start_ns;
+    event.context = (uint32_t)context;
     return importer_add_event(importer, event, "", error);
 }
 
-struct plain_table {
-    const char *file;
+static const struct plain_table {
+    const char *name;
     const char *const *columns;
     int required;
-    int (*read_row)(struct importer *importer, const struct sheet *sheet, struct error *error);
-};
-
-static const struct plain_table plain_tables[] = {
-    {"gpus.csv", gpu_columns, 1, read_gpu_row},
-    {"samples.csv", sample_columns, 4, read_sample_row},
-    {"activities.csv", activity_columns, 6, read_activity_row},
-    {"process_samples.csv", process_sample_columns, 4, read_process_sample_row},
-    {"switches.csv", switch_columns, 4, read_switch_row},
+    row_function *read_row;
+} plain_tables[] = {
+    {"samples", sample_columns, 4, read_sample_row},
+    {"activities", activity_columns, 6, read_activity_row},
+    {"process_samples", process_sample_columns, 4, read_process_sample_row},
+    {"switches", switch_columns, 4, read_switch_row},
+    {"process_readings", sample_columns, 5, read_sample_row},
+    {"overview", sample_columns, 4, read_overview_row},
 };
 
 static int read_table(struct importer *importer, const struct plain_table *table, const char *path,
-                      struct error *error)
+                      const char *name, struct error *error)
 {
     struct sheet sheet;
-    bool found = false;
-    int status = sheet_open(&sheet, path, table->columns, table->required, error);
-    while (!status && !(status = sheet_next(&sheet, &found, error)) && found) {
-        if (sheet.csv.unterminated && sheet.csv.fields.count < sheet.header_width)
-            importer_skip(importer, "cut-row", "The last row of a file is cut off, and is left out.");
-        else
-            status = table->read_row(importer, &sheet, error);
-    }
+    int status = sheet_open(&sheet, path, name, table->columns, table->required, error);
+    if (!status)
+        status = sheet_import(&sheet, importer, table->read_row, error);
     sheet_close(&sheet);
     return status;
 }
 
-int tables_import(struct importer *importer, const char *folder, struct error *error)
+/* Finds NAME.csv, or else NAME.tsv, in any letter case. Returns its size, or -1. */
+static int64_t find_file(DIR *listing, const char *folder, const char *name, char path[PATH_MAX])
 {
     struct stat status;
-    if (stat(folder, &status) != 0)
-        return fail(error, ERROR_IO, "cannot read %s: %s", folder, strerror(errno));
-    if (!S_ISDIR(status.st_mode))
-        return fail(error, ERROR_FORMAT,
-                    "%s is not a folder: give the folder that holds samples.csv or activities.csv", folder);
-    int found = 0;
+    snprintf(path, PATH_MAX, "%s/%s.csv", folder, name);
+    rewinddir(listing);
+    for (const struct dirent *entry; stat(path, &status) != 0;) {
+        if (errno != ENOENT)
+            return 0;
+        if (!(entry = readdir(listing)))
+            return -1;
+        const char *extension = strrchr(entry->d_name, '.');
+        if (extension && (size_t)(extension - entry->d_name) == strlen(name) &&
+            strncasecmp(entry->d_name, name, strlen(name)) == 0 &&
+            (strcasecmp(extension, ".csv") == 0 || strcasecmp(extension, ".tsv") == 0))
+            snprintf(path, PATH_MAX, "%s/%s", folder, entry->d_name);
+    }
+    return status.st_size;
+}
+
+static int read_folder(struct importer *importer, DIR *listing, const char *folder, struct error *error)
+{
+    char path[PATH_MAX];
+    bool any = false;
     for (size_t i = 0; i < COUNT_OF(plain_tables); i++) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/%s", folder, plain_tables[i].file);
-        if (stat(path, &status) != 0 && errno == ENOENT)
+        int64_t size = find_file(listing, folder, plain_tables[i].name, path);
+        any |= size >= 0;
+        importer->total_bytes += MAX(size, 0);
+    }
+    if (!any)
+        return fail(error, ERROR_FORMAT,
+                    "%s holds none of samples.csv, activities.csv, process_samples.csv and switches.csv",
+                    folder);
+    for (const struct relation *relation = relations; relation < relations + RELATION_COUNT; relation++)
+        if (find_file(listing, folder, relation->name, path) >= 0 &&
+            relation_import(importer, relation, path, error))
+            return error->code;
+    importer->finished_bytes = 0;
+    for (size_t i = 0; i < COUNT_OF(plain_tables); i++) {
+        /* The overview repeats the samples, and only a recording's own tables have one. */
+        if (plain_tables[i].read_row == read_overview_row && !importer->run_is_given)
             continue;
-        found++;
-        if (read_table(importer, &plain_tables[i], path, error))
+        if (find_file(listing, folder, plain_tables[i].name, path) >= 0 &&
+            read_table(importer, &plain_tables[i], path, path, error))
             return error->code;
     }
-    return found ? 0
-                 : fail(error, ERROR_FORMAT,
-                        "%s holds none of samples.csv, activities.csv, process_samples.csv, switches.csv and "
-                        "gpus.csv",
-                        folder);
+    return 0;
+}
+
+int tables_import(struct importer *importer, const char *folder, struct error *error)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return fail(error, ERROR_IO, "cannot read %s: %s", folder, strerror(errno));
+    int status = read_folder(importer, listing, folder, error);
+    closedir(listing);
+    return status;
+}
+
+/* A file with a table's own name is that table, so that a fault in its header is reported as one. */
+static const struct plain_table *table_of_file(const char *path, const char *name)
+{
+    const struct plain_table *named = NULL;
+    for (const struct plain_table *table = plain_tables; table < plain_tables + COUNT_OF(plain_tables);
+         table++) {
+        struct sheet sheet;
+        struct error ignored;
+        bool opened = !sheet_open(&sheet, path, name, table->columns, table->required, &ignored);
+        bool fits = opened && sheet.header_width;
+        sheet_close(&sheet);
+        if (fits)
+            return table;
+        size_t length = strlen(table->name);
+        if (table->read_row != read_sample_row && strncmp(basename(name), table->name, length) == 0 &&
+            strcmp(basename(name) + length, ".csv") == 0)
+            named = table;
+    }
+    return named;
+}
+
+bool table_recognise(const char *path, const char *name)
+{
+    return table_of_file(path, name) != NULL;
+}
+
+int table_import(struct importer *importer, const char *path, const char *name, struct error *error)
+{
+    struct stat status;
+    const struct plain_table *table = table_of_file(path, name);
+    importer->total_bytes = stat(path, &status) == 0 ? status.st_size : 0;
+    return read_table(importer, table ? table : plain_tables, path, name, error);
 }

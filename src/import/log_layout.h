@@ -1,0 +1,54 @@
+/* What the columns of an nvidia-smi log mean. */
+#pragma once
+
+#include "base/csv.h"
+#include "base/names.h"
+#include "base/units.h"
+
+enum log_role {
+    ROLE_TIME,
+    ROLE_DATE,
+    ROLE_INDEX,
+    ROLE_UUID,
+    ROLE_BUS,
+    ROLE_SERIAL,
+    ROLE_NAME,
+    ROLE_DRIVER,
+    ROLE_HOST,
+    ROLE_MIG,
+    ROLE_PID,
+    ROLE_TYPE,
+    ROLE_COMMAND,
+    ROLE_COUNT
+};
+
+/* Readings that are not a metric's: the size of the card's memory, and one flag of the clock reasons. */
+enum { READING_MEMORY_TOTAL = -2, READING_REASON_FLAG = -3 };
+enum { MAX_LOG_READINGS = 96 };
+
+struct log_column {
+    size_t position;
+    int32_t metric; /* in the catalog, or one of the above */
+    enum unit unit;
+    double scale; /* of a cell that names no unit; a flag's bit */
+};
+
+struct log_layout {
+    char separator;
+    size_t width;
+    size_t known;             /* the names that mean something */
+    size_t roles[ROLE_COUNT]; /* positions; SIZE_MAX for none */
+    double time_unit_s;       /* if the header gives one; otherwise 0 */
+    bool is_monitor;          /* dmon or pmon, which sample once a second unless told otherwise */
+    struct log_column readings[MAX_LOG_READINGS];
+    size_t reading_count;
+};
+
+/* Reads a row of names. Metrics that the table lacks are added to `metrics`. False when memory runs out. */
+bool log_layout_read(struct log_layout *layout, const struct csv_row *names, struct names *metrics);
+bool log_layout_knows(const char *name);
+
+static inline bool log_layout_has(const struct log_layout *layout, enum log_role role)
+{
+    return layout->roles[role] != SIZE_MAX;
+}
