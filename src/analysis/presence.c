@@ -7,6 +7,7 @@
 
 /* The driver's utilisation tells of the period before it is published, and then holds for another. */
 #define UTIL_LAG_NS (450 * MILLISECOND)
+#define MEAN_UTIL_LAG_NS (200 * MILLISECOND)
 /* Samples at 0% are left out, so a silence this long is an idle card. */
 #define EPISODE_GAP_NS (700 * MILLISECOND)
 
@@ -175,6 +176,10 @@ static void hold_util_until(struct presence *presence, int64_t time_ns)
         double seconds = to_seconds(span_length(span_clip(held, epoch->span)));
         epoch->util_s += seconds * presence->last_util.value / 100;
         epoch->util_known_s += seconds;
+        if (held.start_ns <= presence->epochs.items[0].span.start_ns)
+            presence->opening_util_pct = presence->last_util.value;
+        if (seconds > 0)
+            presence->closing_util_pct = presence->last_util.value;
     }
 }
 
@@ -212,6 +217,16 @@ static bool add_samples(void *context, struct batch batch)
     return true;
 }
 
+/* What the card did in the window's last moments shows only after it, and its first readings tell of the time
+ * before. */
+static void shift_util(struct presence *presence)
+{
+    double lag_s = to_seconds(MEAN_UTIL_LAG_NS) / 100;
+    struct epoch *first = presence->epochs.items, *last = array_last(&presence->epochs);
+    last->util_s += lag_s * fmax(presence->closing_util_pct, 0);
+    first->util_s = fmax(first->util_s - lag_s * fmax(presence->opening_util_pct, 0), 0);
+}
+
 static int read_all(struct timeline *timeline, struct span window, struct reading *reading,
                     struct error *error)
 {
@@ -232,8 +247,10 @@ static int read_all(struct timeline *timeline, struct span window, struct readin
     }
     if (timeline_scan(timeline, timeline_telemetry(timeline), add_samples, reading, error))
         return error->code;
-    for (size_t gpu = 0; gpu < catalog->gpus.count; gpu++)
+    for (size_t gpu = 0; gpu < catalog->gpus.count; gpu++) {
         hold_util_until(&reading->gpus[gpu], window.end_ns);
+        shift_util(&reading->gpus[gpu]);
+    }
     return 0;
 }
 

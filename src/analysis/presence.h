@@ -31,6 +31,7 @@ struct presence {
     bool concurrent;          /* under MPS or MIG, processes run side by side and do not take turns */
     bool mps;
     struct sample last_util;
+    double opening_util_pct, closing_util_pct; /* in force at the window's ends */
 };
 
 /* One for each GPU of the catalog, zeroed. */

@@ -123,7 +123,7 @@ static struct waiter *longest_waiting(const struct scheduler *scheduler)
 {
     struct waiter *chosen = scheduler->waiters.items;
     array_each (waiter, &scheduler->waiters)
-        if (waiter->ran_ns < chosen->ran_ns)
+        if (waiter->planned_ns < chosen->planned_ns)
             chosen = waiter;
     return chosen;
 }
@@ -139,6 +139,8 @@ static bool plan_turns(struct scheduler *scheduler, struct span gap, const struc
     int32_t owner = scheduler->last.seat;
     int64_t at_ns = gap.start_ns;
     scheduler->plan.count = 0;
+    array_each (waiter, &scheduler->waiters)
+        waiter->planned_ns = waiter->ran_ns;
     if (find_waiter(scheduler, owner)) {
         at_ns += costs.slice_ns - (gap.start_ns - scheduler->turn_start_ns) % costs.slice_ns;
         if (!segments_add(&scheduler->plan, (struct span){gap.start_ns, at_ns}, owner))
@@ -151,7 +153,7 @@ static bool plan_turns(struct scheduler *scheduler, struct span gap, const struc
         if (!segments_add(&scheduler->plan, (struct span){at_ns, start_ns}, OWNER_SWITCH) ||
             !segments_add(&scheduler->plan, (struct span){start_ns, start_ns + costs.slice_ns}, next->seat))
             return false;
-        next->ran_ns = order;
+        next->planned_ns = order;
         owner = next->seat;
         at_ns = start_ns + costs.slice_ns;
     }
@@ -194,7 +196,9 @@ static bool share_gap(struct scheduler *scheduler, struct span gap, int32_t ende
         if (!segments_add(segments, span_clip(span, shared), turn->owner))
             return false;
         struct waiter *waiter = find_waiter(scheduler, turn->owner);
-        if (waiter)
+        /* A sliver of a turn is only the error of the slice's length, and must not cost its owner its place.
+         */
+        if (waiter && (span_length(span) > costs.switch_ns || turn == scheduler->plan.items))
             waiter->ran_ns = span.end_ns - 1;
         if (waiter && (turn != scheduler->plan.items || turn->owner != scheduler->last.seat))
             scheduler->turn_start_ns = span.start_ns;

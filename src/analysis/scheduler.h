@@ -26,7 +26,7 @@ struct anchor {
 
 struct waiter {
     int32_t seat, in_flight;
-    int64_t ran_ns;
+    int64_t ran_ns, planned_ns; /* when it last ran, and the same within the plan being made */
 };
 
 typedef ARRAY(int64_t) observation_array;

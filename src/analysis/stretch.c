@@ -24,6 +24,26 @@ void habits_free(struct habits *habits)
     array_free(&habits->items);
 }
 
+void habit_note_whole(struct habit *habit, int64_t duration_ns)
+{
+    habit->whole_calls++;
+    habit->whole_sum_ns += (double)duration_ns;
+    habit->whole_squares += (double)duration_ns * (double)duration_ns;
+}
+
+double habit_correct(const struct habit *habit, double worked_ns, const struct scheduler *scheduler)
+{
+    static const double least_calls = 8, regular_spread = 0.05;
+    if (habit->whole_calls < least_calls)
+        return worked_ns;
+    double mean_ns = habit->whole_sum_ns / habit->whole_calls;
+    bool regular =
+        habit->whole_squares / habit->whole_calls - mean_ns * mean_ns < pow(regular_spread * mean_ns, 2);
+    return regular && worked_ns > mean_ns && worked_ns < mean_ns + 3 * (double)scheduler->switch_ns
+               ? mean_ns
+               : worked_ns;
+}
+
 struct guess stretch_guess(const struct habit *habit, int64_t duration_ns, const struct scheduler *scheduler,
                            struct company company)
 {

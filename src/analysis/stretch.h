@@ -16,11 +16,18 @@ struct habits {
 
 struct habit {
     int64_t shortest_ns, calls, usual_calls;
+    double whole_calls, whole_sum_ns,
+        whole_squares; /* of the launches that are known not to have been preempted */
 };
 
 /* Notes a launch, and returns its habit's id, or NONE when memory runs out. */
 int32_t habits_learn(struct habits *habits, const struct event *kernel);
 void habits_free(struct habits *habits);
+
+void habit_note_whole(struct habit *habit, int64_t duration_ns);
+/* Saving and restoring a running kernel costs more than a plain switch, by an amount that its turns do not
+ * show. So a kernel that always takes the same time is given that time, if its turns came near it. */
+double habit_correct(const struct habit *habit, double worked_ns, const struct scheduler *scheduler);
 
 struct company {
     bool unknown;       /* nothing says who else was on the card */

@@ -8,7 +8,7 @@ enum { MAX_STRETCH_EVENTS = 16384 };
 #define STRETCH_NS SECOND
 
 /* The error of a replay or of aligned records, as a share of a contested process's time. */
-static const double turns_error = 0.04;
+static const double turns_error = 0.05;
 
 void traced_init(struct traced *traced, struct presence *presence, struct bins *busy,
                  struct work_listener listener)
@@ -52,7 +52,7 @@ static bool index_running(struct traced *traced)
 {
     array_each (seat, &traced->seats) {
         seat->running.count = seat->running_before_ns.count = 0;
-        seat->worked_ns = seat->likely_ns = seat->least_ns = 0;
+        seat->turns_ns = seat->worked_ns = seat->likely_ns = seat->least_ns = 0;
     }
     array_each (segment, &traced->segments) {
         struct seat *seat = segment->owner >= 0 ? &traced->seats.items[segment->owner] : NULL;
@@ -99,7 +99,7 @@ static bool time_work(struct traced *traced, const struct stretch *stretch)
     bool guessing = stretch->method != TURNS_RECORDED && !traced->presence->concurrent &&
                     (company.neighbours || (company.unknown && stretch->method == TURNS_ALONE));
     bool preempted = stretch->method != TURNS_ALONE && !traced->presence->concurrent;
-    if (guessing && !learn_habits(traced, stretch))
+    if ((guessing || preempted) && !learn_habits(traced, stretch))
         return false;
 
     for (struct pending *work = traced->pending.items; work < traced->pending.items + stretch->count;
@@ -113,6 +113,14 @@ static bool time_work(struct traced *traced, const struct stretch *stretch)
         double worked_ns =
             (double)(whole ? span_length(span)
                            : running_until(seat, span.end_ns) - running_until(seat, span.start_ns));
+        seat->turns_ns += worked_ns;
+        if (preempted && takes_turns && span_length(span) == duration_ns) {
+            struct habit *habit = &traced->habits.items.items[work->habit];
+            if (worked_ns < (double)duration_ns)
+                worked_ns = habit_correct(habit, worked_ns, &traced->scheduler);
+            else if (!guessing)
+                habit_note_whole(habit, duration_ns);
+        }
         struct guess guess = {worked_ns, worked_ns};
         /* A neighbour may come or go within the stretch. */
         if (guessing && takes_turns && (company.unknown || company_in(traced->presence, span).neighbours)) {
@@ -137,10 +145,11 @@ static void weigh_seat(const struct traced *traced, struct seat *seat, bool shar
     double running_ns = (double)total_length(&seat->running), busy_ns = (double)total_length(&seat->busy);
     double waited = running_ns > 0 ? fmax(busy_ns / running_ns - 1, 0) : 0;
     double error = traced->presence->concurrent ? waited : turns_error * fmin(4 * waited, 1);
-    seat->likely = seat->worked_ns > 0 ? seat->likely_ns / seat->worked_ns : 1;
-    double least = seat->worked_ns > 0 ? seat->least_ns / seat->worked_ns : 1;
+    seat->resuming = seat->turns_ns > 0 ? 1 - seat->worked_ns / seat->turns_ns : 0;
+    seat->likely = seat->turns_ns > 0 ? seat->likely_ns / seat->turns_ns : 1;
+    double least = seat->turns_ns > 0 ? seat->least_ns / seat->turns_ns : 1;
     seat->low = fmax(fmin(least - error, 1 - (shared ? INTERFERENCE : 0)), 0);
-    seat->high = 1 + fmin(error, waited);
+    seat->high = 1 - seat->resuming + fmin(error, waited);
     seat->waited = traced->presence->concurrent ? 0 : waited + 1 - seat->likely;
 }
 
@@ -161,7 +170,8 @@ static void book(struct traced *traced, const struct segment *segment)
         epoch->traced_s += seconds * seat->likely;
         epoch->traced_low_s += seconds * seat->low;
         epoch->traced_high_s += seconds * seat->high;
-        epoch->displaced_s += seconds * (1 - seat->likely);
+        epoch->switch_s += seconds * seat->resuming;
+        epoch->displaced_s += seconds * fmax(1 - seat->resuming - seat->likely, 0);
     }
 }
 

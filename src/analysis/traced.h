@@ -21,8 +21,9 @@ struct seat {
     /* For the present stretch. */
     span_array busy, running;
     ARRAY(int64_t) anchors_ns, running_before_ns;
-    double worked_ns, likely_ns, least_ns;
-    double likely, low, high, waited; /* as factors of its running time */
+    double turns_ns, worked_ns, likely_ns,
+        least_ns;                               /* worked: its turns, less what went on resuming kernels */
+    double resuming, likely, low, high, waited; /* as factors of its running time */
 };
 
 struct pending {
