@@ -22,10 +22,10 @@ static bool is_database(const char *path)
     return path_read(path, head, sizeof head) > 0 && strcmp(head, "SQLite format 3") == 0;
 }
 
-static bool has_our_extension(const char *source)
+static bool has_extension(const char *source, const char *wanted)
 {
     const char *extension = strrchr(source, '.');
-    return extension && strcmp(extension, ".tally") == 0;
+    return extension && strcmp(extension, wanted) == 0;
 }
 
 bool source_is_foreign(const char *source)
@@ -33,7 +33,7 @@ bool source_is_foreign(const char *source)
     struct stat status;
     if (is_standard_input(source))
         return true;
-    if (stat(source, &status) != 0 || has_our_extension(source))
+    if (stat(source, &status) != 0 || has_extension(source, ".tally"))
         return false;
     if (!S_ISREG(status.st_mode))
         return S_ISDIR(status.st_mode) || S_ISFIFO(status.st_mode);
@@ -60,10 +60,11 @@ static int spool(const char *source, const char *name, const char *copy, struct 
 static int read_file(struct importer *importer, const char *path, const char *name,
                      const struct source_options *options, struct error *error)
 {
-    if (is_database(path))
-        return has_our_extension(name) && !nvvp_recognise(path)
-                   ? fail(error, ERROR_FORMAT, "%s is a recording already, and needs no import", name)
-                   : nvvp_import(importer, path, error);
+    if (has_extension(name, ".tally") && is_database(path) && !nvvp_recognise(path))
+        return fail(error, ERROR_FORMAT,
+                    "%s is a recording already, not a log or a profile that nvprof wrote", name);
+    if (is_database(path) || has_extension(name, ".nvvp") || has_extension(name, ".nvprof"))
+        return nvvp_import(importer, path, error);
     if (!options->log.columns && table_recognise(path, name))
         return table_import(importer, path, name, error);
     return log_import(importer, path, name, &options->log, error);
