@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <string.h>
@@ -14,10 +15,13 @@
 enum {
     MAX_MANGLED_BYTES = 16384,
     MAX_DEMANGLED_BYTES = 1 << 20, /* substitutions let a short name expand exponentially */
-    SHALLOW_BYTES = 512,           /* longer names may recurse past a caller's stack */
+    MAX_COMPONENTS = 1 << 20,
+    SHALLOW_BYTES = 512, /* longer names may recurse past a caller's stack */
     DEEP_STACK_BYTES = 64 << 20,
     MAX_WORDS = 6,
 };
+
+enum { OPTIONS = DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT };
 
 struct demangling {
     const char *mangled;
@@ -34,12 +38,64 @@ static void collect(const char *piece, size_t length, void *context)
         longjmp(work->abandon, 1);
 }
 
+struct census {
+    uintptr_t first, end; /* of the block that holds the components */
+    size_t count;
+};
+
+/* Counts a part as often as it is referred to. A name or a built-in type points out of the block. */
+static void count_components(struct census *census, const struct demangle_component *part)
+{
+    for (; part && (uintptr_t)part >= census->first && (uintptr_t)part < census->end &&
+           census->count++ < MAX_COMPONENTS;
+         part = part->u.s_binary.right) {
+        switch (part->type) {
+        case DEMANGLE_COMPONENT_LAMBDA:
+        case DEMANGLE_COMPONENT_DEFAULT_ARG:
+            count_components(census, part->u.s_unary_num.sub);
+            return;
+        case DEMANGLE_COMPONENT_CTOR:
+        case DEMANGLE_COMPONENT_DTOR:
+        case DEMANGLE_COMPONENT_EXTENDED_OPERATOR:
+        case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
+        case DEMANGLE_COMPONENT_FUNCTION_PARAM:
+        case DEMANGLE_COMPONENT_UNNAMED_TYPE:
+        case DEMANGLE_COMPONENT_FIXED_TYPE:
+        case DEMANGLE_COMPONENT_CHARACTER:
+        case DEMANGLE_COMPONENT_NUMBER:
+            return;
+        default:
+            break;
+        }
+        uintptr_t left = (uintptr_t)part->u.s_binary.left;
+        if (left && (left < census->first || left >= census->end))
+            return;
+        count_components(census, part->u.s_binary.left);
+    }
+}
+
+/* The printer searches a pack expansion without writing anything, so the limit on its output comes too late.
+ */
+static bool is_printable(const char *mangled)
+{
+    void *block = NULL;
+    const struct demangle_component *root = cplus_demangle_v3_components(mangled, OPTIONS, &block);
+    /* This parser refuses a few old forms that the printer's own accepts. */
+    if (!root)
+        return true;
+    struct census census = {(uintptr_t)block, (uintptr_t)block + malloc_usable_size(block)};
+    count_components(&census, root);
+    free(block);
+    return census.count < MAX_COMPONENTS;
+}
+
 static void *demangle(void *context)
 {
     struct demangling *work = context;
+    if (!is_printable(work->mangled))
+        return NULL;
     if (!setjmp(work->abandon))
-        work->done = cplus_demangle_v3_callback(
-                         work->mangled, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, collect, work) &&
+        work->done = cplus_demangle_v3_callback(work->mangled, OPTIONS, collect, work) &&
                      array_push(&work->text, '\0');
     return NULL;
 }

@@ -8,6 +8,8 @@
 #include <string.h>
 
 enum { MAX_FIELDS = 32 };
+/* The analysis keeps a summary for each GPU and each metric. */
+enum { MAX_SERIES = 1 << 20 };
 
 struct loading {
     sqlite3 *database;
@@ -142,7 +144,8 @@ static bool accept_sample(const struct catalog *catalog, const struct file_ids *
                 (sample->value < 0 || sample->value > metric_table[sample->metric].max);
     if (isinf(sample->value))
         sample->value = NAN;
-    return !junk && sample->time_ns <= MAX_TIME_NS && (size_t)sample->gpu < catalog->gpus.count &&
+    return !junk && sample->metric * catalog->gpus.count < MAX_SERIES && sample->time_ns <= MAX_TIME_NS &&
+           (size_t)sample->gpu < catalog->gpus.count &&
            (sample->process == NONE || (size_t)sample->process < catalog->processes.count);
 }
 
