@@ -3,14 +3,20 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(CORE IMPORTED_TARGET sqlite3>=3.31 libzstd>=1.4 libutf8proc)
 pkg_check_modules(FRONT IMPORTED_TARGET ncursesw libevent_core>=2.1 libevent_extra>=2.1)
 find_library(IBERTY_LIBRARY iberty)
+find_path(IBERTY_FOLDER demangle.h PATH_SUFFIXES libiberty)
 find_path(UTHASH_FOLDER uthash.h)
-if(NOT (CORE_FOUND AND FRONT_FOUND AND IBERTY_LIBRARY AND UTHASH_FOLDER))
+if(NOT (CORE_FOUND AND FRONT_FOUND AND IBERTY_LIBRARY AND IBERTY_FOLDER AND UTHASH_FOLDER))
   message(FATAL_ERROR "gputally needs SQLite 3.31, zstd 1.4, utf8proc, ncursesw, libevent 2.1, libiberty and uthash, "
     "and not all of them were found. On Debian or Ubuntu:\n"
     "  apt-get install libsqlite3-dev libzstd-dev libutf8proc-dev libncurses-dev libevent-dev libiberty-dev uthash-dev\n"
     "docs/install.md names them for other systems. The release tarball and wheel need none.")
 endif()
 include_directories(SYSTEM ${UTHASH_FOLDER})
+# Red Hat and Arch keep libiberty's headers without a folder of their own.
+if(NOT IBERTY_FOLDER MATCHES /libiberty$)
+  configure_file(${IBERTY_FOLDER}/demangle.h headers/libiberty/demangle.h COPYONLY)
+  include_directories(SYSTEM ${PROJECT_BINARY_DIR}/headers ${IBERTY_FOLDER})
+endif()
 
 find_file(GPUTALLY_FONT DejaVuSans.ttf PATHS /usr/share/fonts ENV CONDA_PREFIX NO_CMAKE_FIND_ROOT_PATH
   PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-fonts truetype TTF fonts DOC "The font that is built in for figures")
