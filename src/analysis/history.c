@@ -18,8 +18,8 @@ struct volume {
     const struct catalog *catalog;
     int32_t machine;
     ARRAY(struct card) cards; /* by GPU */
-    ARRAY(int32_t) groups;    /* by process: the row plus one, or 0 until it is met */
-    ARRAY(int32_t) amounts;   /* by metric, in the same way */
+    int32_t *groups;          /* by process: the row plus one, or 0 until it is met */
+    int32_t *amounts;         /* by metric, in the same way */
 };
 
 static const char *keep(struct history *history, const char *text)
@@ -96,8 +96,8 @@ static const char *group_name(const struct process *process, enum grouping group
 static int32_t group_of(struct volume *volume, int32_t id)
 {
     struct history *history = volume->history;
-    if (volume->groups.items[id])
-        return volume->groups.items[id] - 1;
+    if (volume->groups[id])
+        return volume->groups[id] - 1;
     const struct process *process = &volume->catalog->processes.items[id];
     const char *name = group_name(process, history->grouping), *user = keep(history, process->user);
     int32_t group = find_row(&history->groups, &history->group_names, name);
@@ -111,7 +111,7 @@ static int32_t group_of(struct volume *volume, int32_t id)
     row->name = keep(history, name);
     row->processes += (double)(history->counted_processes.count - known);
     history->machines.items[volume->machine].processes += (double)(history->counted_processes.count - known);
-    volume->groups.items[id] = group + 1;
+    volume->groups[id] = group + 1;
     return group;
 }
 
@@ -151,7 +151,7 @@ static bool add_samples(void *context, struct batch batch)
     struct volume *volume = context;
     struct history *history = volume->history;
     for (const struct sample *sample = batch.samples; batch.count--; sample++) {
-        int32_t amount = volume->amounts.items[sample->metric] - 1;
+        int32_t amount = volume->amounts[sample->metric] - 1;
         const struct card *card = &volume->cards.items[sample->gpu];
         struct span minute = {sample->time_ns,
                               MIN((sample->time_ns / MINUTE + 1) * MINUTE, volume->catalog->run.end_ns)};
@@ -174,14 +174,15 @@ static bool open_volume(struct volume *volume)
     struct history *history = volume->history;
     const struct catalog *catalog = volume->catalog;
     volume->machine = find_row(&history->machines, &history->machine_names, catalog->run.host);
-    if (volume->machine == NONE || !array_extend(&volume->groups, catalog->processes.count) ||
-        !array_extend(&volume->amounts, catalog->metrics.texts.count))
+    volume->groups = calloc(catalog->processes.count + 1, sizeof *volume->groups);
+    volume->amounts = calloc(catalog->metrics.texts.count, sizeof *volume->amounts);
+    if (volume->machine == NONE || !volume->groups || !volume->amounts)
         return false;
     history->machines.items[volume->machine].host = keep(history, catalog->run.host);
     for (int32_t amount = 0; amount < AMOUNT_COUNT; amount++) {
         int32_t metric = names_find(&catalog->metrics, amount_names[amount]);
         if (metric != NONE)
-            volume->amounts.items[metric] = amount + 1;
+            volume->amounts[metric] = amount + 1;
     }
     array_each (gpu, &catalog->gpus)
         if (!add_card(volume, gpu))
@@ -197,8 +198,8 @@ int history_add(struct history *history, struct timeline *timeline, struct error
                      : fail_memory(error);
     history->recordings++;
     array_free(&volume.cards);
-    array_free(&volume.groups);
-    array_free(&volume.amounts);
+    free(volume.groups);
+    free(volume.amounts);
     return status;
 }
 
@@ -296,7 +297,10 @@ bool history_finish(struct history *history)
 {
     history->total = empty_row();
     array_each (gpu, &history->gpus) {
-        join(&history->machines.items[names_find(&history->machine_names, gpu->host ? gpu->host : "")], gpu);
+        int32_t machine = names_find(&history->machine_names, gpu->host ? gpu->host : "");
+        if (machine == NONE)
+            return false;
+        join(&history->machines.items[machine], gpu);
         join(&history->total, gpu);
     }
     history->total.processes = (double)history->counted_processes.count;

@@ -3,6 +3,7 @@
 #include "base/parse.h"
 #include "cli/cli.h"
 #include "cli/presentation.h"
+#include "cli/scope.h"
 #include "record/archive.h"
 #include "view/history_tables.h"
 
@@ -105,46 +106,76 @@ bool history_wanted(int count, char **paths)
     return wanted || ((count > 1 || (count == 1 && grouping_name)) && archive_holds_history(paths[0]));
 }
 
-/* Where one of `report`'s own options keeps its value, or NULL. */
-static const void *presentation_value(const char *name, enum option_type type)
+/* What `report`'s own options ask for. */
+struct request {
+    int table; /* or NONE */
+    size_t top;
+    struct table_order order;
+};
+
+static const void *presentation_value(const char *name)
 {
+    static const union {
+        const char *text;
+        int64_t count;
+    } absent;
     const struct option_spec *option = presentation_options;
-    while (option->name && (strcmp(option->name, name) != 0 || option->type != type))
+    while (option->name && strcmp(option->name, name) != 0)
         option++;
-    return option->target;
+    return option->name ? option->target : &absent;
 }
 
-static int choose_table(int *table, struct error *error)
+static const char *presentation_text(const char *name)
 {
-    const char *const *name = presentation_value("table", OPTION_TEXT);
-    const char *const *per = presentation_value("per", OPTION_LIST);
-    if (per && *per)
-        return fail(error, ERROR_ARGUMENT, "--per is for the recording of a job, not for a history");
-    for (int which = 0; name && *name && which < HISTORY_TABLE_COUNT; which++)
-        if (strcmp(*name, history_table_names[which]) == 0)
-            *table = which;
-    return name && *name && *table == NONE
-               ? fail(error, ERROR_ARGUMENT,
-                      "a history has no table '%s': choose summary, groups, machines or gpus", *name)
-               : 0;
+    return *(const char *const *)presentation_value(name);
 }
 
-static void print(const struct history *history, int table)
+static struct table rows_of(const struct history *history, const struct request *request)
 {
-    const int64_t *top = presentation_value("top", OPTION_COUNT);
+    return history_table(history, request->table == NONE ? HISTORY_GROUPS : request->table);
+}
+
+static int read_request(const struct history *history, struct request *request, struct error *error)
+{
+    const char *name = presentation_text("table");
+    *request = (struct request){NONE,
+                                (size_t)(*(const int64_t *)presentation_value("top")),
+                                {presentation_text("sort"), *(const bool *)presentation_value("reverse")}};
+    if (scope_given() || presentation_text("per") || presentation_text("show"))
+        return fail(
+            error, ERROR_ARGUMENT,
+            "a history takes --since, --until, --by, --table, --sort and --top, and none of the other "
+            "options that choose what to report");
+    for (int which = 0; name && which < HISTORY_TABLE_COUNT; which++)
+        if (strcmp(name, history_table_names[which]) == 0)
+            request->table = which;
+    if (name && request->table == NONE)
+        return fail(error, ERROR_ARGUMENT,
+                    "a history has no table '%s': choose summary, groups, machines or gpus", name);
+    struct table rows = rows_of(history, request);
+    if (request->order.key ? !table_column(&rows, request->order.key) : request->order.reversed)
+        return fail(error, ERROR_ARGUMENT, "--sort needs a column that --csv shows, such as energy_j");
+    return 0;
+}
+
+static int print(const struct history *history, const struct request *request, struct error *error)
+{
     struct terminal terminal = terminal_of(stdout), errors = terminal_of(stderr);
-    struct table rows = history_table(history, table == NONE ? HISTORY_GROUPS : table);
+    struct table rows = rows_of(history, request);
     enum table_format format = format_chosen();
-    if (format == FORMAT_JSON && table == NONE)
+    if (request->order.key && !table_sort(&rows, request->order))
+        return fail_memory(error);
+    if (format == FORMAT_JSON && request->table == NONE)
         history_write_json(history, stdout);
     else if (format != FORMAT_TEXT)
         table_print(&rows, format, stdout);
-    else if (table == NONE)
-        history_print_text(history, &terminal, top ? (size_t)*top : 0);
+    else if (request->table == NONE)
+        history_print_text(history, &terminal, request->top);
     else
-        history_print_table(history, table, &terminal, top ? (size_t)*top : 0);
-    if (format == FORMAT_CSV || table != NONE)
+        history_print_table(history, request->table, &terminal, request->top);
+    if (format == FORMAT_CSV || request->table != NONE)
         history_print_notes(history, &errors);
+    return 0;
 }
 
 int history_report(int count, char **paths)
@@ -152,18 +183,16 @@ int history_report(int count, char **paths)
     struct error error;
     struct history history = {{0, MAX_TIME_NS},
                               grouping_chosen() == BY_NOTHING ? BY_USER : grouping_chosen()};
-    int table = NONE;
+    struct request request;
     if (count < 1)
         return cli_usage("name a folder that `gputally serve --record` keeps");
-    if (format_check(&error) || grouping_check(&error) || choose_table(&table, &error) ||
+    if (format_check(&error) || grouping_check(&error) || read_request(&history, &request, &error) ||
         parse_moment("--since", since, &history.period.start_ns, &error) ||
         parse_moment("--until", until, &history.period.end_ns, &error))
         return cli_fail(&error);
     if (span_length(history.period) <= 0)
         return cli_usage("--until must be later than --since");
-    int status = archive_read(count, paths, &history, &error);
-    if (!status)
-        print(&history, table);
+    bool failed = archive_read(count, paths, &history, &error) || print(&history, &request, &error);
     history_free(&history);
-    return status ? cli_fail(&error) : EXIT_SUCCESS;
+    return failed ? cli_fail(&error) : EXIT_SUCCESS;
 }

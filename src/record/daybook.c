@@ -29,6 +29,11 @@ bool daybook_init(struct daybook *book, const struct bill *first)
     catalog->run.driver = catalog_text(catalog, first->texts.run.driver);
     catalog->run.start_ns = catalog->run.end_ns = first->span.start_ns;
     book->minute = (struct span){first->span.start_ns, first->span.start_ns};
+    catalog_mark(
+        catalog,
+        (struct mark){.kind = "minutes", .time_ns = first->span.start_ns, .gpu = NONE, .process = NONE},
+        "This is a part of a history, in one-minute means, so peaks are flattened and the processes' "
+        "figures are estimates. For the exact totals add --by user, or name the folder.");
     return ready;
 }
 
@@ -50,13 +55,31 @@ static bool add_amounts(struct daybook *book, int32_t gpu, int32_t process, stru
     return added;
 }
 
+static struct span joined(struct span earlier, struct span later)
+{
+    return span_length(earlier) ? (struct span){earlier.start_ns, MAX(earlier.end_ns, later.end_ns)} : later;
+}
+
+/* The busy time goes where the card was held: the ordinary ledger would give the rest of it to nobody. */
+static bool add_utilisation(struct daybook *book, int32_t id)
+{
+    const struct minute_gpu *gpu = &book->gpus.items[id];
+    const double *of = gpu->amounts.of;
+    double busy_s = of[AMOUNT_WORK_S] + of[AMOUNT_SWITCH_S] + of[AMOUNT_UNATTRIBUTED_S];
+    struct span minute = book->minute,
+                span = busy_s < to_seconds(span_length(gpu->held)) ? gpu->held : minute;
+    return (span.start_ns == minute.start_ns || add_row(book, minute.start_ns, id, NONE, METRIC_UTIL, 0)) &&
+           add_row(book, span.start_ns, id, NONE, METRIC_UTIL,
+                   100 * busy_s / to_seconds(span_length(span))) &&
+           (span.end_ns == minute.end_ns || add_row(book, span.end_ns, id, NONE, METRIC_UTIL, 0));
+}
+
 static bool close_gpu(struct daybook *book, int32_t id)
 {
     struct minute_gpu *gpu = &book->gpus.items[id];
     const double *of = gpu->amounts.of;
-    double busy_s = of[AMOUNT_WORK_S] + of[AMOUNT_SWITCH_S] + of[AMOUNT_UNATTRIBUTED_S];
     int64_t start_ns = book->minute.start_ns;
-    bool added = add_row(book, start_ns, id, NONE, METRIC_UTIL, 100 * busy_s / (busy_s + of[AMOUNT_IDLE_S]));
+    bool added = add_utilisation(book, id);
     for (size_t i = 0; i < COUNT_OF(levels); i++) {
         enum metric metric = levels[i].metric;
         double steps = round(gpu->integrals[metric] / gpu->known_s[metric] * levels[i].steps_per_unit);
@@ -165,8 +188,8 @@ static bool add_line(struct daybook *book, const struct bill *bill, const struct
     amounts_add(&tenant->amounts, &line->amounts);
     if (!span_length(line->held))
         return true;
-    tenant->held = (struct span){span_length(tenant->held) ? tenant->held.start_ns : line->held.start_ns,
-                                 line->held.end_ns};
+    tenant->held = joined(tenant->held, line->held);
+    book->gpus.items[gpu].held = joined(book->gpus.items[gpu].held, line->held);
     if (tenant->hold == NONE || catalog->holds.items[tenant->hold].end_ns < line->held.start_ns)
         tenant->hold = catalog_add_hold(catalog, tenant->process, gpu, line->held.start_ns);
     if (tenant->hold == NONE)

@@ -7,6 +7,7 @@
 struct minute_gpu {
     struct amounts amounts;
     double integrals[METRIC_COUNT], known_s[METRIC_COUNT];
+    struct span held; /* from the first hold to the last */
     double counter_j; /* since the recording began */
 };
 

@@ -10,8 +10,9 @@
 /* The driver's samples and other runs' traces come in about this late. */
 #define SETTLING_NS (1200 * MILLISECOND)
 #define LOOK_AGAIN_NS (250 * MILLISECOND)
-/* A step may be this late before it loses traced work, and this late before it loses readings. */
-#define EVENTS_SLACK_NS (3 * SECOND)
+/* A step may be this late before it loses traced work, which is large, and this late before it loses
+ * readings. */
+#define EVENTS_SLACK_NS (2 * SECOND)
 #define SAMPLES_SLACK_NS (10 * SECOND)
 /* A source's catalog only grows, so a fresh source takes over after this long or this many ended holds. */
 #define RENEWAL_NS (60 * MINUTE)

@@ -102,8 +102,8 @@ static void sweep(struct counters *counters, enum holder holder)
         tally->memory_bytes = NAN;
         tally->held_until_ns = 0;
         if (counters->accounted_ns - tally->seen_ns > expiry_ns) {
-            HASH_DEL(counters->tallies[holder],
-                     tally); /* NOLINT(clang-analyzer-unix.Malloc): it misreads uthash */
+            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links. */
+            HASH_DEL(counters->tallies[holder], tally);
             free(tally);
         }
     }

@@ -1,0 +1,123 @@
+#include "unit.h"
+
+#include "record/archive.h"
+#include "record/chronicle.h"
+
+#include <glob.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define NOON (INT64_C(1772366400) * SECOND)
+enum { PROCESSES = 3 };
+
+/* Any figure of a report may be unknown, and estimates may overshoot or dip below zero. */
+static double wild(uint64_t *seed, double most)
+{
+    return random_below(seed, 4) ? most * (double)(random_below(seed, 1100) - 100) / 1000 : NAN;
+}
+
+static struct bill *wild_bill(uint64_t *seed, double total_j)
+{
+    struct gpu card = {0};
+    struct process process = {0};
+    struct catalog catalog = {.gpus = {&card, 1}, .processes = {&process, 1}};
+    struct gpu_telemetry telemetry = {0};
+    struct report_gpu gpu = {.energy_j = wild(seed, 1000),
+                             .busy_time_s = 1,
+                             .switch_time_s = wild(seed, 1),
+                             .unattributed_time_s = wild(seed, 2),
+                             .idle_energy_j = wild(seed, 500),
+                             .switch_energy_j = wild(seed, 50),
+                             .unattributed_energy_j = wild(seed, 100),
+                             .telemetry = &telemetry};
+    struct report_process rows[PROCESSES];
+    for (int i = 0; i < PROCESSES; i++)
+        rows[i] = (struct report_process){
+            .gpu_time_s = wild(seed, 3), .energy_j = wild(seed, 400), .held_idle_energy_j = wild(seed, 300)};
+    struct report report = {&catalog, .gpus = {&gpu, 1}, .processes = {rows, PROCESSES},
+                            .telemetry.window = {NOON, NOON + 5 * SECOND}};
+    return bill_create(&report, &(struct bill_options){.energies_j = &total_j});
+}
+
+TEST(a_bill_balances_whatever_the_report_says)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 5000; round++) {
+        double total_j = (double)random_below(&seed, 20) * 100;
+        struct bill *bill = wild_bill(&seed, total_j);
+        const double *of = bill->gpus.items[0].amounts.of;
+        struct amounts lines = {{0}};
+        assert_int_equal(bill->lines.count, PROCESSES);
+        array_each (line, &bill->lines) {
+            amounts_add(&lines, &line->amounts);
+            for (int amount = 0; amount < AMOUNT_COUNT; amount++)
+                assert_false(line->amounts.of[amount] < 0 || !(of[amount] >= 0));
+        }
+        for (int amount = 0; amount < PROCESS_AMOUNTS; amount++)
+            assert_near(lines.of[amount], of[amount], 1e-9);
+        assert_near(of[AMOUNT_WORK_S] + of[AMOUNT_SWITCH_S] + of[AMOUNT_UNATTRIBUTED_S] + of[AMOUNT_IDLE_S],
+                    5, 1e-9);
+        assert_near(of[AMOUNT_WORK_J] + of[AMOUNT_SWITCH_J] + of[AMOUNT_UNATTRIBUTED_J] + of[AMOUNT_IDLE_J],
+                    total_j, 1e-9);
+        assert_true(of[AMOUNT_HELD_IDLE_J] <= of[AMOUNT_IDLE_J] + 1e-9);
+        bill_free(bill);
+    }
+}
+
+/* One GPU at 100 W, in bills of ten seconds. */
+static void add_seconds(struct chronicle *chronicle, int64_t from_s, int64_t to_s)
+{
+    struct error error;
+    struct bill_gpu gpu = {.amounts = amounts_unknown()};
+    gpu.amounts.of[AMOUNT_ENERGY_J] = 1000;
+    for (int64_t start_ns = NOON + from_s * SECOND; start_ns < NOON + to_s * SECOND;
+         start_ns += 10 * SECOND) {
+        struct bill bill = {{start_ns, start_ns + 10 * SECOND}, {&gpu, 1}};
+        assert_int_equal(chronicle_add(chronicle, &bill, &error), 0);
+        assert_int_equal(chronicle_save(chronicle, &error), 0);
+    }
+}
+
+static void assert_history(char *folder, int recordings, int seconds)
+{
+    struct error error;
+    struct history history = {{0, MAX_TIME_NS}, BY_USER};
+    assert_int_equal(archive_read(1, &folder, &history, &error), 0);
+    assert_near(history.recordings, recordings, 0);
+    assert_near(history.total.recorded_time_s, seconds, 1e-6);
+    assert_near(history.total.energy_j, 100 * seconds, 1e-6);
+    history_free(&history);
+}
+
+TEST(whole_minutes_are_on_disk_and_a_gap_or_a_step_of_the_clock_begins_a_new_recording)
+{
+    char folder[] = "history-XXXXXX", pattern[32];
+    struct chronicle *chronicle = NULL;
+    struct error error;
+    assert_non_null(mkdtemp(folder));
+    assert_int_equal(chronicle_open(folder, &chronicle, &error), 0);
+    add_seconds(chronicle, 30, 140);
+    assert_history(folder, 1, 90);
+    add_seconds(chronicle, 600, 660);
+    assert_history(folder, 2, 110 + 60);
+    add_seconds(chronicle, 630, 700);
+    assert_int_equal(chronicle_end(chronicle, &error) || chronicle_save(chronicle, &error), 0);
+    assert_history(folder, 3, 110 + 100);
+    chronicle_close(chronicle);
+    glob_t files;
+    snprintf(pattern, sizeof pattern, "%s/*", folder);
+    assert_int_equal(glob(pattern, 0, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++)
+        unlink(files.gl_pathv[i]);
+    globfree(&files);
+    rmdir(folder);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_bill_balances_whatever_the_report_says),
+        cmocka_unit_test(whole_minutes_are_on_disk_and_a_gap_or_a_step_of_the_clock_begins_a_new_recording),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
