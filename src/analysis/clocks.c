@@ -35,46 +35,42 @@ static bool add_power(struct gpu_clocks *gpu, int64_t time_ns, struct span windo
     return durations_add(&gpu->power_intervals, span_length(interval));
 }
 
-static bool add_samples(void *context, struct batch batch)
+bool clocks_add(struct clocks *clocks, const struct sample *sample)
 {
-    struct clocks *clocks = context;
-    for (const struct sample *sample = batch.samples; batch.count--; sample++) {
-        struct gpu_clocks *gpu = &clocks->gpus.items[sample->gpu];
-        if (sample->metric == METRIC_SM_CLOCK) {
-            gpu->top_sm_mhz = fmax(gpu->top_sm_mhz, sample->value);
-            change(gpu, CLOCK_SM, sample->time_ns, sample->value > 0 ? sample->value : NAN);
-        } else if (sample->metric == METRIC_MEMORY_CLOCK) {
-            change(gpu, CLOCK_MEMORY, sample->time_ns, sample->value > 0 ? sample->value : NAN);
-        } else if (sample->metric == METRIC_CLOCK_REASONS) {
-            add_reasons(gpu, sample);
-        } else if (sample->metric == METRIC_POWER && !add_power(gpu, sample->time_ns, clocks->window)) {
-            return false;
-        }
+    struct gpu_clocks *gpu = &clocks->gpus.items[sample->gpu];
+    if (sample->metric == METRIC_SM_CLOCK) {
+        gpu->top_sm_mhz = fmax(gpu->top_sm_mhz, sample->value);
+        change(gpu, CLOCK_SM, sample->time_ns, sample->value > 0 ? sample->value : NAN);
+    } else if (sample->metric == METRIC_MEMORY_CLOCK) {
+        change(gpu, CLOCK_MEMORY, sample->time_ns, sample->value > 0 ? sample->value : NAN);
+    } else if (sample->metric == METRIC_CLOCK_REASONS) {
+        add_reasons(gpu, sample);
     }
-    return true;
+    return sample->metric != METRIC_POWER || add_power(gpu, sample->time_ns, clocks->window);
 }
 
-int clocks_read(struct timeline *timeline, struct span window, struct clocks *clocks, struct error *error)
+bool clocks_init(struct clocks *clocks, struct span window, size_t gpu_count)
 {
-    size_t gpu_count = timeline->catalog->gpus.count,
-           bin_count = MIN(MAX_BINS, MAX_BINS_OF_ALL_GPUS / MAX(gpu_count, 1));
+    size_t bin_count = MIN(MAX_BINS, MAX_BINS_OF_ALL_GPUS / MAX(gpu_count, 1));
     *clocks = (struct clocks){.window = window};
     if (!array_extend(&clocks->gpus, gpu_count))
-        return fail_memory(error);
+        return false;
     array_each (gpu, &clocks->gpus) {
         gpu->top_sm_mhz = NAN;
         for (int series = 0; series < CLOCK_SERIES; series++) {
             gpu->last[series].value = NAN;
             if (!bins_init(&gpu->series[series], window, 10 * MICROSECOND, bin_count))
-                return fail_memory(error);
+                return false;
         }
     }
-    if (timeline_scan(timeline, timeline_telemetry(timeline), add_samples, clocks, error))
-        return error->code;
+    return true;
+}
+
+void clocks_finish(struct clocks *clocks)
+{
     array_each (gpu, &clocks->gpus)
         for (int series = 0; series < CLOCK_SERIES; series++)
-            change(gpu, series, window.end_ns, NAN);
-    return 0;
+            change(gpu, series, clocks->window.end_ns, NAN);
 }
 
 void clocks_seek(struct gpu_clocks *gpu, int64_t time_ns)

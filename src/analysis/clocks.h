@@ -3,7 +3,7 @@
 
 #include "analysis/bins.h"
 #include "analysis/durations.h"
-#include "model/timeline.h"
+#include "model/event.h"
 
 /* Unknown figures are NaN. */
 struct clock_state {
@@ -30,7 +30,11 @@ struct clocks {
     ARRAY(struct gpu_clocks) gpus;
 };
 
-int clocks_read(struct timeline *timeline, struct span window, struct clocks *clocks, struct error *error);
+/* These return false when memory runs out. */
+bool clocks_init(struct clocks *clocks, struct span window, size_t gpu_count);
+bool clocks_add(struct clocks *clocks, const struct sample *sample);
+/* After the last sample. */
+void clocks_finish(struct clocks *clocks);
 void clocks_free(struct clocks *clocks);
 void clocks_seek(struct gpu_clocks *gpu, int64_t time_ns);
 

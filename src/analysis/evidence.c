@@ -2,10 +2,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/metric.h"
 
+#include <math.h>
 #include <string.h>
 
-enum { MAX_SETUP_SPANS = 4096, MAX_SYNCS = 1 << 16, PAGEABLE = 1 };
+enum { MAX_SETUP_SPANS = 4096, MAX_SYNCS = 1 << 16, CPU_BINS = 256, PAGEABLE = 1 };
 enum role { ROLE_OTHER = 1, ROLE_SYNC, ROLE_SETUP, ROLE_OF_RUNTIME = 0x80 };
 
 /* Queued kernels follow each other this closely. */
@@ -13,6 +15,9 @@ enum role { ROLE_OTHER = 1, ROLE_SYNC, ROLE_SETUP, ROLE_OF_RUNTIME = 0x80 };
 /* Longer gaps are the program doing something else, or nothing. */
 #define MAX_LAUNCH_GAP_NS (500 * MICROSECOND)
 #define MAX_SYNC_GAP_NS (20 * MILLISECOND)
+#define MAX_HOST_GAP_NS SECOND
+/* Triton compiles in Python and in other processes, where CUPTI sees nothing. It takes at least this long. */
+#define MIN_TRITON_NS (500 * MILLISECOND)
 /* The host's and the GPU's stamps agree within this. */
 #define STAMP_SLACK_NS (10 * MICROSECOND)
 /* No call that allocates or frees takes this long, unless it also creates the context. */
@@ -20,15 +25,62 @@ enum role { ROLE_OTHER = 1, ROLE_SYNC, ROLE_SETUP, ROLE_OF_RUNTIME = 0x80 };
 
 static const double rival_ratio = 1.2;
 
+static bool add_cpu(struct host_record *host, const struct sample *sample, struct span window)
+{
+    struct sample last = host->last_cpu;
+    if (sample->time_ns <= last.time_ns)
+        return true;
+    host->last_cpu = *sample;
+    if (!last.time_ns)
+        return true;
+    if (!host->cpu.items && !bins_init(&host->cpu, window, 100 * MILLISECOND, CPU_BINS))
+        return false;
+    bins_add(&host->cpu, (struct span){last.time_ns, sample->time_ns},
+             (sample->value - last.value) / to_seconds(sample->time_ns - last.time_ns));
+    return true;
+}
+
+static bool add_samples(void *context, struct batch batch)
+{
+    struct evidence *evidence = context;
+    for (const struct sample *sample = batch.samples; batch.count--; sample++) {
+        bool added = sample->process == NONE ? clocks_add(&evidence->clocks, sample)
+                                             : sample->metric != METRIC_PROCESS_CPU ||
+                                                   add_cpu(&evidence->hosts.items[sample->process], sample,
+                                                           evidence->clocks.window);
+        if (!added)
+            return false;
+    }
+    return true;
+}
+
+double evidence_mean_over(const struct bins *bins, struct span span)
+{
+    span = span_clip(span, bins->window);
+    size_t first = (size_t)((span.start_ns - bins->window.start_ns) / bins->width_ns),
+           last = (size_t)((span.end_ns - bins->window.start_ns) / bins->width_ns) + 1;
+    return bins_mean(bins, first, MIN(last, bins->count));
+}
+
+double evidence_cpu_cores(const struct evidence *evidence, int32_t process, struct span span)
+{
+    const struct bins *cpu = &evidence->hosts.items[process].cpu;
+    return cpu->items ? evidence_mean_over(cpu, span) : NAN;
+}
+
 int evidence_init(struct evidence *evidence, struct timeline *timeline, struct span window,
                   const struct filter *filter, struct error *error)
 {
     const struct catalog *catalog = timeline->catalog;
     *evidence = (struct evidence){.catalog = catalog, .filter = filter};
     if (!array_extend(&evidence->hosts, catalog->processes.count) ||
-        !array_extend(&evidence->roles, catalog->names.texts.count))
+        !array_extend(&evidence->roles, catalog->names.texts.count) ||
+        !clocks_init(&evidence->clocks, window, catalog->gpus.count))
         return fail_memory(error);
-    return clocks_read(timeline, window, &evidence->clocks, error);
+    if (timeline_scan(timeline, timeline_telemetry(timeline), add_samples, evidence, error))
+        return error->code;
+    clocks_finish(&evidence->clocks);
+    return 0;
 }
 
 static uint8_t role_of(const char *name)
@@ -53,6 +105,15 @@ static uint8_t role_of(const char *name)
         i++;
     return (i < COUNT_OF(roles) ? roles[i].role : ROLE_OTHER) |
            (text_starts_with(name, "cuda") ? ROLE_OF_RUNTIME : 0);
+}
+
+static bool needs_context(const char *call)
+{
+    static const char *const parts[] = {"CtxCreate", "CtxRetain", "Malloc", "Alloc", "Free", "Launch"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strstr(call, parts[i]))
+            return true;
+    return false;
 }
 
 static bool add_setup(struct host_record *host, const struct event *event, enum setup_cause cause)
@@ -85,12 +146,12 @@ static bool hear_host(struct evidence *evidence, const struct event *event, bool
     if (event->kind == EVENT_LOAD && role < ROLE_SETUP)
         role = ROLE_SETUP + SETUP_LOADING;
     /* The runtime creates the context inside whichever of its calls first needs one. */
-    if (event->kind == EVENT_API && *known & ROLE_OF_RUNTIME && !host->made_context && role == ROLE_OTHER &&
-        event->end_ns - event->start_ns >= MIN_CONTEXT_NS)
-        role = ROLE_SETUP + SETUP_CONTEXT;
-    const char *name = host->made_context ? "" : catalog_name(evidence->catalog, event->name);
-    host->made_context |= role == ROLE_SYNC || strstr(name, "Ctx") || strstr(name, "Malloc") ||
-                          strstr(name, "Alloc") || strstr(name, "Free") || strstr(name, "Launch");
+    if (!host->made_context && event->kind == EVENT_API) {
+        if (*known & ROLE_OF_RUNTIME && role == ROLE_OTHER &&
+            event->end_ns - event->start_ns >= MIN_CONTEXT_NS)
+            role = ROLE_SETUP + SETUP_CONTEXT;
+        host->made_context = role == ROLE_SYNC || needs_context(catalog_name(evidence->catalog, event->name));
+    }
     if (!counts || role == ROLE_OTHER)
         return true;
     return role == ROLE_SYNC ? add_sync(host, event) : add_setup(host, event, role - ROLE_SETUP);
@@ -107,26 +168,37 @@ static bool follows_sync(struct host_record *host, struct span gap)
     return call && call->start_ns < gap.start_ns && call->end_ns <= gap.end_ns;
 }
 
-static void add_wait(struct worker *worker, enum wait_cause cause, double calls, int64_t wait_ns)
+static void add_wait(struct worker *worker, enum wait_cause cause, int64_t wait_ns)
 {
-    worker->waits[cause].calls += calls;
+    worker->waits[cause].calls++;
     worker->waits[cause].total_ns += (double)wait_ns;
 }
 
-static void note_waits(struct evidence *evidence, struct worker *worker, const struct event *work)
+static void note_gap(struct evidence *evidence, struct worker *worker, const struct event *work, bool first)
 {
+    struct host_record *host = &evidence->hosts.items[work->process];
     struct span gap = {worker->span.end_ns, work->start_ns};
-    int64_t gap_ns = span_length(gap), fresh_ns = MAX(work->end_ns - MAX(gap.start_ns, gap.end_ns), 0);
+    int64_t gap_ns = span_length(gap);
+    if (first && gap_ns >= MIN_TRITON_NS &&
+        text_starts_with(catalog_name(evidence->catalog, work->name), "triton_")) {
+        host->setup[SETUP_TRITON].calls++;
+        host->setup[SETUP_TRITON].total_ns += (double)gap_ns;
+    } else if (gap_ns <= MAX_SYNC_GAP_NS && follows_sync(host, gap)) {
+        add_wait(worker, WAIT_SYNC, gap_ns);
+    } else if (gap_ns <= MAX_HOST_GAP_NS) {
+        add_wait(worker, gap_ns <= MAX_LAUNCH_GAP_NS ? WAIT_LAUNCH : WAIT_HOST, gap_ns);
+    }
+}
+
+static void note_waits(struct evidence *evidence, struct worker *worker, const struct event *work, bool first)
+{
+    int64_t fresh_ns = MAX(work->end_ns - MAX(worker->span.end_ns, work->start_ns), 0);
     bool pageable =
         work->kind == EVENT_MEMCPY && (work->source_memory == PAGEABLE || work->target_memory == PAGEABLE);
-    if (gap_ns > QUEUED_GAP_NS && gap_ns <= MAX_SYNC_GAP_NS) {
-        if (follows_sync(&evidence->hosts.items[work->process], gap))
-            add_wait(worker, WAIT_SYNC, 1, gap_ns);
-        else if (gap_ns <= MAX_LAUNCH_GAP_NS)
-            add_wait(worker, WAIT_LAUNCH, 1, gap_ns);
-    }
+    if (work->start_ns - worker->span.end_ns > QUEUED_GAP_NS)
+        note_gap(evidence, worker, work, first);
     if (pageable) {
-        add_wait(worker, WAIT_PAGEABLE, 1, fresh_ns);
+        add_wait(worker, WAIT_PAGEABLE, fresh_ns);
         worker->pageable_bytes += (double)work->bytes;
     } else {
         worker->busy_ns += (double)fresh_ns;
@@ -184,7 +256,7 @@ static bool hear_work(struct evidence *evidence, const struct event *work, int64
     struct likeness likeness = {id, worker->last_kernel,
                                 kernel->is_kernel ? event_shape(work) : (uint32_t)(work->bytes % UINT32_MAX)};
     if (counts)
-        note_waits(evidence, worker, work);
+        note_waits(evidence, worker, work, first);
     worker->span.end_ns = MAX(worker->span.end_ns, work->end_ns);
     worker->last_kernel = id;
     if (!counts)
@@ -223,6 +295,7 @@ void evidence_free(struct evidence *evidence)
     array_each (host, &evidence->hosts) {
         array_free(&host->setup_spans);
         array_free(&host->syncs);
+        bins_free(&host->cpu);
     }
     clocks_free(&evidence->clocks);
     paces_free(&evidence->paces);

@@ -4,8 +4,9 @@
 #include "analysis/filter.h"
 #include "analysis/paces.h"
 #include "base/keys.h"
+#include "model/timeline.h"
 
-enum wait_cause { WAIT_LAUNCH, WAIT_SYNC, WAIT_PAGEABLE, WAIT_CAUSES };
+enum wait_cause { WAIT_LAUNCH, WAIT_SYNC, WAIT_PAGEABLE, WAIT_HOST, WAIT_CAUSES };
 
 /* One process on one GPU. */
 struct worker {
@@ -29,9 +30,9 @@ struct kernel_record {
     struct span stretched_span;
 };
 
-enum setup_cause { SETUP_CONTEXT, SETUP_LOADING, SETUP_COMPILING, SETUP_CAUSES };
+enum setup_cause { SETUP_CONTEXT, SETUP_LOADING, SETUP_COMPILING, SETUP_TRITON, SETUP_CAUSES };
 
-/* One process's calls. */
+/* One process's calls, and its use of the CPU. */
 struct host_record {
     bool made_context;
     int64_t setup_end_ns;
@@ -39,6 +40,8 @@ struct host_record {
     span_array setup_spans;         /* the first few thousand */
     span_array syncs;               /* those from `next_sync` on may yet explain a gap */
     size_t next_sync;
+    struct sample last_cpu;
+    struct bins cpu; /* in cores; it has no items if there are no readings */
 };
 
 struct evidence {
@@ -58,4 +61,8 @@ int evidence_init(struct evidence *evidence, struct timeline *timeline, struct s
                   const struct filter *filter, struct error *error);
 /* Takes every event from the ledger. False when memory runs out. */
 bool evidence_hear(struct evidence *evidence, const struct event *event, int64_t worked_ns);
+/* The cores that a process kept busy, on average. NaN if that is not known. */
+double evidence_cpu_cores(const struct evidence *evidence, int32_t process, struct span span);
+/* The mean of the bins that a span touches. */
+double evidence_mean_over(const struct bins *bins, struct span span);
 void evidence_free(struct evidence *evidence);

@@ -5,8 +5,10 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <string.h>
 
 #define MIN_STRETCH_NS (5 * SECOND)
+#define MAX_START_UP_NS (20 * SECOND)
 static const double raised_ratio = 1.2, low_clock_ratio = 0.6;
 
 struct watch {
@@ -75,7 +77,7 @@ static struct idling measure(const struct watch *watch)
     return idling;
 }
 
-/* The process that held a context for most of the span. Where nothing lists the contexts, the one traced
+/* The process that held a context for most of the span. An import knows only when processes worked, so there it is the one traced
  * process that had worked before. NONE if there is no such process. */
 static int32_t find_holder(const struct evidence *evidence, int32_t gpu, struct span span)
 {
@@ -90,8 +92,8 @@ static int32_t find_holder(const struct evidence *evidence, int32_t gpu, struct 
             longest_ns = held_ns;
         }
     }
-    if (evidence->catalog->holds.count)
-        return holder;
+    const char *source = evidence->catalog->run.source;
+if (holder != NONE || !source || strcmp(source, "import") != 0) return holder;
     int candidates = 0;
     array_each (worker, &evidence->workers) {
         if (worker->gpu == gpu && worker->span.start_ns <= span.start_ns) {
@@ -113,6 +115,10 @@ static bool examine(struct report *report, struct evidence *evidence, int32_t gp
     int32_t holder = time_s > 0 ? find_holder(evidence, gpu, idling.longest) : NONE;
     if (holder == NONE || time_s < 0.2 * report->summary.duration_s)
         return true;
+    /* Frameworks spend a while on the CPU between opening a context and using it. */
+    bool computing = evidence_cpu_cores(evidence, holder, idling.longest) >= 0.5;
+    if (computing && idling.time_ns < MAX_START_UP_NS)
+        return true;
     struct finding_draft draft = {"idle-context", gpu, holder, NONE, time_s};
     snprintf(draft.text, sizeof draft.text,
              "GPU %.0f did nothing for %s while %s kept a context open, and drew %s",
@@ -123,7 +129,8 @@ static bool examine(struct report *report, struct evidence *evidence, int32_t gp
         text_append(draft.text, sizeof draft.text, " instead of %s: %s more",
                     say(watch.floor_w, UNIT_WATT).text, say(cost_j, UNIT_JOULE).text);
     text_append(draft.text, sizeof draft.text,
-                ". Start CUDA later, or end the process when its GPU work is done.");
+                computing ? ". It was busy on the CPU: do that work before CUDA starts."
+                          : ". Start CUDA later, or end the process when its GPU work is done.");
     struct report_finding *finding = findings_add(report, &draft);
     if (finding)
         finding->cost_j = cost_j;

@@ -30,9 +30,7 @@ static double hidden_setup_ns(const struct report *report, const struct evidence
         double busy_ns = 0;
         array_each (setup, &evidence->hosts.items[process].setup_spans) {
             struct span span = span_clip(span_clip(*setup, worker->span), busy->window);
-            size_t first = (size_t)((span.start_ns - busy->window.start_ns) / busy->width_ns),
-                   last = (size_t)((span.end_ns - busy->window.start_ns) / busy->width_ns) + 1;
-            busy_ns += fmax(bins_mean(busy, first, MIN(last, busy->count)), 0) * (double)span_length(span);
+            busy_ns += fmax(evidence_mean_over(busy, span), 0) * (double)span_length(span);
         }
         hidden_ns = fmax(hidden_ns, fmin(busy_ns, worker->busy_ns));
     }
@@ -41,11 +39,13 @@ static double hidden_setup_ns(const struct report *report, const struct evidence
 
 static bool add_lazy_init(struct report *report, const struct evidence *evidence, int32_t process)
 {
-    static const char *const causes[] = {"creating the context", "loading code", "compiling"};
+    static const char *const causes[] = {"creating the context", "loading code", "compiling",
+                                         "before Triton kernels first ran, likely compiling them"};
     static const char *const advice[] = {
         "Start timing after the first CUDA call, and do more work in each process.",
         "Warm up before you time, or load at the start with CUDA_MODULE_LOADING=EAGER.",
-        "Build for this GPU's architecture, or keep the compiler's cache (CUDA_CACHE_PATH) between runs."};
+        "Build for this GPU's architecture, or keep the compiler's cache (CUDA_CACHE_PATH) between runs.",
+        "Warm up before you time, and keep the cache (TORCHINDUCTOR_CACHE_DIR) between runs."};
     const struct lap *setup = evidence->hosts.items[process].setup;
     double total_ns, least_ns = fmax(50 * MILLISECOND, fmin(0.1 * report->summary.duration_s, 10) * 1e9);
     size_t worst = longest_of(setup, SETUP_CAUSES, &total_ns);
@@ -82,11 +82,24 @@ static double others_time_ns(const struct report *report, const struct worker *w
     return others_s * 1e9;
 }
 
+/* A program that sleeps between its launches means to leave the GPU idle. */
+static void drop_rests(const struct evidence *evidence, struct worker *worker)
+{
+    double cores = evidence_cpu_cores(evidence, worker->process, worker->span);
+    double asleep_ns = (1 - cores) * (double)span_length(span_clip(worker->span, evidence->clocks.window));
+    struct lap *waits = worker->waits;
+    if (asleep_ns >= 0.5 * waits[WAIT_SYNC].total_ns &&
+        waits[WAIT_SYNC].total_ns > waits[WAIT_SYNC].calls * MILLISECOND)
+        waits[WAIT_SYNC] = (struct lap){0, 0};
+    if (!(asleep_ns < 0.25 * waits[WAIT_HOST].total_ns))
+        waits[WAIT_HOST] = (struct lap){0, 0};
+}
+
 static bool is_starved(const struct report *report, const struct worker *worker, size_t worst,
                        double total_ns)
 {
     /* Bare gaps are weaker evidence than a call or a copy that explains them. */
-    double least_share = worst == WAIT_LAUNCH ? 0.5 : 0.3;
+    double least_share = worst == WAIT_SYNC || worst == WAIT_PAGEABLE ? 0.3 : 0.5;
     bool recurs =
         worker->waits[worst].calls >= MIN_GAPS || (worst == WAIT_PAGEABLE && total_ns >= 10 * MILLISECOND);
     return worker->launches > 0 && recurs && total_ns >= least_share * (total_ns + worker->busy_ns) &&
@@ -104,16 +117,23 @@ static void describe_wait(const struct worker *worker, size_t cause, char *text,
                     say_ns(worker->kernel_ns / worker->launches).text);
     else if (cause == WAIT_SYNC)
         text_append(text, size, "after %s synchronising calls", say(wait->calls, UNIT_COUNT).text);
+    else if (cause == WAIT_HOST)
+        text_append(text, size, "in %s longer gaps, with the process busy on the CPU",
+                    say(wait->calls, UNIT_COUNT).text);
     else
         text_append(text, size, "copying %s of pageable memory", say(worker->pageable_bytes, UNIT_BYTE).text);
 }
 
 bool find_starving(struct report *report, const struct evidence *evidence)
 {
-    static const char *const advice[] = {"Try larger batches, fused kernels or CUDA graphs.",
-                                         "Synchronise less often, and queue the next work first.",
-                                         "Use pinned memory and asynchronous copies."};
-    array_each (worker, &evidence->workers) {
+    static const char *const advice[] = {
+        "Try larger batches, fused kernels or CUDA graphs.",
+        "Synchronise less often, and queue the next work first.",
+        "Use pinned memory and asynchronous copies.",
+        "Profile the host: data loading and planning for new input shapes are the usual causes."};
+    array_each (recorded, &evidence->workers) {
+        struct worker judged = *recorded, *worker = &judged;
+        drop_rests(evidence, worker);
         double total_ns;
         size_t worst = longest_of(worker->waits, WAIT_CAUSES, &total_ns);
         if (!is_starved(report, worker, worst, total_ns))

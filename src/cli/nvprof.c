@@ -108,9 +108,10 @@ static int print_profile(struct profiler *profiler, const char *written, struct 
     const struct nvprof_flags *flags = &profiler->flags;
     if (turn_to(profiler, profiler->pid, error))
         return error->code;
+    /* nvprof counts the readings among the GPU's results, and leaves them out of the API summary. */
+    bool with_system = flags->view.system && (flags->view.gpu_summary || !flags->view.api_summary);
     if (!*written || flags->names_a_table) {
-        if (print_processes(profiler, error) ||
-            (flags->view.system && nvprof_print_system(&profiler->page, error)))
+        if (print_processes(profiler, error) || (with_system && nvprof_print_system(&profiler->page, error)))
             return error->code;
     }
     /* Damage comes to light only as the rows are read. */

@@ -202,6 +202,11 @@ class Files(NvprofTest):
         rows = [f"({EPOCH + mw}, 0, 3, x'{struct.pack('<II', mw, 250000).hex()}')" for mw in (50000, 70000)]
         text = self.nvprof("-i", self.build(f"INSERT INTO {KIND}ENVIRONMENT VALUES {', '.join(rows)}"))
         self.assertIn("          Power (mW)         2    60000.00    50000.00    70000.00\n", text)
+        self.assertNotIn("Power", self.nvprof("-i", "old.nvvp", "--print-api-summary"))
+
+    def test_static_and_dynamic_shared_memory_are_told_apart(self):
+        path = self.build(f"UPDATE {KIND}CONCURRENT_KERNEL SET staticSharedMemory = 512, dynamicSharedMemory = 20480")
+        self.assertRegex(self.nvprof("-i", path, "--print-gpu-trace"), r" 30 +512B +20.000KB ")
 
     def test_import_makes_a_recording(self):
         report = self.imported(self.build())
