@@ -74,7 +74,8 @@ int evidence_init(struct evidence *evidence, struct timeline *timeline, struct s
     const struct catalog *catalog = timeline->catalog;
     *evidence = (struct evidence){.catalog = catalog, .filter = filter};
     if (!array_extend(&evidence->hosts, catalog->processes.count) ||
-        !array_extend(&evidence->roles, catalog->names.texts.count) ||
+        !array_extend(&evidence->recent_kernels, catalog->names.texts.count) ||
+!array_extend(&evidence->roles, catalog->names.texts.count) ||
         !clocks_init(&evidence->clocks, window, catalog->gpus.count))
         return fail_memory(error);
     if (timeline_scan(timeline, timeline_telemetry(timeline), add_samples, evidence, error))
@@ -232,6 +233,18 @@ static bool add_kernel(struct evidence *evidence, const struct event *work, bool
                                           });
 }
 
+/* The id of the work's record, which may be yet to add. Most names have one, and so need no hashing. */
+static int32_t find_kernel(struct evidence *evidence, const struct event *work)
+{
+    bool is_kernel = work->kind == EVENT_KERNEL;
+    int32_t *recent = &evidence->recent_kernels.items[work->name];
+    const struct kernel_record *kernel = *recent ? &evidence->kernels.items[*recent - 1] : NULL;
+    const struct worker *worker = kernel ? &evidence->workers.items[kernel->worker] : NULL;
+    if (!kernel || kernel->is_kernel != is_kernel || worker->process != work->process || worker->gpu != work->gpu)
+        *recent = keys_intern(&evidence->kernel_keys, (struct key){{work->process, work->gpu, work->name, is_kernel}}) + 1;
+    return *recent - 1;
+}
+
 static void note_stretch(struct kernel_record *kernel, const struct event *work, int64_t worked_ns)
 {
     double duration_ns = (double)(work->end_ns - work->start_ns);
@@ -246,8 +259,7 @@ static bool hear_work(struct evidence *evidence, const struct event *work, int64
 {
     int64_t duration_ns = work->end_ns - work->start_ns;
     bool whole = duration_ns - worked_ns <= duration_ns / 16;
-    int32_t id =
-        keys_intern(&evidence->kernel_keys, (struct key){{work->process, work->gpu, work->name, work->kind}});
+    int32_t id = find_kernel(evidence, work);
     bool first = (size_t)id == evidence->kernels.count;
     if (id == NONE || (first && !add_kernel(evidence, work, counts && whole)))
         return false;
@@ -304,5 +316,6 @@ void evidence_free(struct evidence *evidence)
     array_free(&evidence->workers);
     array_free(&evidence->kernels);
     array_free(&evidence->hosts);
-    array_free(&evidence->roles);
+    array_free(&evidence->recent_kernels);
+array_free(&evidence->roles);
 }

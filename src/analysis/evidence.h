@@ -53,7 +53,8 @@ struct evidence {
     ARRAY(struct worker) workers;
     ARRAY(struct kernel_record) kernels;
     ARRAY(struct host_record) hosts; /* by process */
-    ARRAY(uint8_t) roles;            /* of calls and loads, by name; 0 until it is looked up */
+    ARRAY(int32_t) recent_kernels; /* by name: one more than the record last used, or 0 */
+ARRAY(uint8_t) roles;            /* of calls and loads, by name; 0 until it is looked up */
 };
 
 /* It borrows the filter. Free it after a failure too. */

@@ -30,6 +30,7 @@ static int read_side(char **path, struct side *side, struct error *error)
     if (sources_open(1, path, &timeline, error))
         return error->code;
     side->timeline = timeline;
+    sources_warn(timeline);
     return scope_resolve(timeline->catalog, &side->filter, error)
                ? error->code
                : report_build_filtered(timeline, &side->filter, &side->report, error);
@@ -83,6 +84,6 @@ const struct command diff_command = {
     .summary = "Compare two recordings' time and energy, by kernel",
     .arguments = "A B",
     .example = "gputally diff before.tally after.tally --fail-above 5",
-    .options = {options, format_options, scope_options},
+    .options = {options, format_options, scope_options, import_options},
     .run = run,
 };

@@ -135,6 +135,11 @@ int presentation_check(struct error *error)
     return check_columns(error);
 }
 
+bool presentation_rearranges(void)
+{
+    return order.key || order.reversed || shown_list;
+}
+
 static void print(const struct report *report, FILE *out)
 {
     struct terminal terminal = terminal_of(out);

@@ -8,5 +8,7 @@ extern const struct option_spec presentation_options[];
 
 /* Checks the options, before any work is done. */
 int presentation_check(struct error *error);
+/* Whether --sort, --reverse or --show is given. */
+bool presentation_rearranges(void);
 /* Analyses a timeline and prints its report. `path` names a recording that was just saved, or is NULL. */
 int presentation_print(struct timeline *timeline, const char *path, FILE *out, struct error *error);

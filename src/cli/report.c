@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "cli/history.h"
 #include "cli/presentation.h"
 #include "cli/scope.h"
 #include "cli/sources.h"
@@ -9,6 +10,9 @@ static int run(int count, char **arguments)
     struct timeline *timeline;
     if (!count)
         return cli_usage("name a recording");
+    if (history_wanted(count, arguments))
+        return scope_given() || presentation_rearranges() ? cli_usage("a history takes --since and --until, and no other filter, --sort or --show")
+                             : history_report(count, arguments);
     if (presentation_check(&error) || sources_open(count, arguments, &timeline, &error))
         return cli_fail(&error);
     int status = presentation_print(timeline, NULL, stdout, &error);
@@ -21,6 +25,6 @@ const struct command report_command = {
     .summary = "Report on recordings, and say why the GPU was slow",
     .arguments = "FILE...",
     .example = "gputally report gputally.tally --table kernels --sort p99_s --from 10",
-    .options = {format_options, presentation_options, scope_options},
+    .options = {format_options, presentation_options, scope_options, history_options, import_options},
     .run = run,
 };
