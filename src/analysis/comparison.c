@@ -86,8 +86,10 @@ static struct work_change one_sided(const struct activity *a, const struct activ
 static bool add_change(struct comparison *comparison, enum activity_group group, const struct activity *a,
                        const struct activity *b)
 {
-    struct work_change change = a && b ? compare_rows(a, b) : one_sided(a, b);
     const struct activity *row = b ? b : a;
+    if (!row)
+        return true;
+    struct work_change change = a && b ? compare_rows(a, b) : one_sided(a, b);
     change.kind = group == GROUP_KERNELS ? "kernel" : "copy";
     change.name = row->name;
     change.short_name = row->short_name;

@@ -83,14 +83,20 @@ class Views(StoryTest):
         self.assertEqual(self.names("--sort", "name", "--reverse")[0], "far")
         self.assertEqual([row["pid"] for row in self.rows("--table", "processes", "--sort", "pid")], ["12", "11", "10"])
         self.assertRegex(self.text("--sort", "min_s"), r"Min  Kernel\n")
-        self.assertEqual(self.text("--table", "kernels", "--show", "calls,name", "--top", 1).split()[:2], ["Calls", "Kernel"])
+        self.assertEqual(
+            self.text("--table", "kernels", "--show", "calls,name", "--top", 1).split()[:2], ["Calls", "Kernel"]
+        )
 
     def test_traces(self):
         self.mixed()
         copy, kernel, *rest = strict_json(self.text("--table", "gpu_trace", "--json"))
-        self.assertEqual((copy["bytes"], copy["bytes_per_s"], copy["memory_kinds"]), (1 << 20, 1000 << 20, "pinned>device"))
+        self.assertEqual(
+            (copy["bytes"], copy["bytes_per_s"], copy["memory_kinds"]), (1 << 20, 1000 << 20, "pinned>device")
+        )
         self.assertEqual((kernel["name"], kernel["grid"], kernel["duration_s"]), ("add(float*)", "8x1x1", 300e-6))
-        self.assertEqual([(row["start_s"], row["grid"]) for row in rest], [(1, None), (1.000102, None), (1.000304, None)])
+        self.assertEqual(
+            [(row["start_s"], row["grid"]) for row in rest], [(1, None), (1.000102, None), (1.000304, None)]
+        )
         self.assertEqual(self.names("--table", "api_trace"), ["cudaMalloc"])
         self.assertEqual(self.names("--table", "gpu_trace", "--from", 1, "--gpu", 0), ["add_more"] * 2)
 
@@ -170,7 +176,9 @@ class Diff(StoryTest):
     def test_energy(self):
         a, b = (Story().rest(5000 * MS, power_w=power_w) for power_w in (200, 260))
         self.diff(a, b, "--fail-above", 20, status=1)
-        self.assertEqual((round(self.totals["energy_j"]["change_pct"]), self.totals["energy_j"]["verdict"]), (30, "more"))
+        self.assertEqual(
+            (round(self.totals["energy_j"]["change_pct"]), self.totals["energy_j"]["verdict"]), (30, "more")
+        )
         self.assertIsNone(self.totals["kernel_time_s"]["a"])
 
     def test_a_limit_never_passes_for_want_of_figures(self):
