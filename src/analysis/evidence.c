@@ -75,7 +75,7 @@ int evidence_init(struct evidence *evidence, struct timeline *timeline, struct s
     *evidence = (struct evidence){.catalog = catalog, .filter = filter};
     if (!array_extend(&evidence->hosts, catalog->processes.count) ||
         !array_extend(&evidence->recent_kernels, catalog->names.texts.count) ||
-!array_extend(&evidence->roles, catalog->names.texts.count) ||
+        !array_extend(&evidence->roles, catalog->names.texts.count) ||
         !clocks_init(&evidence->clocks, window, catalog->gpus.count))
         return fail_memory(error);
     if (timeline_scan(timeline, timeline_telemetry(timeline), add_samples, evidence, error))
@@ -240,8 +240,11 @@ static int32_t find_kernel(struct evidence *evidence, const struct event *work)
     int32_t *recent = &evidence->recent_kernels.items[work->name];
     const struct kernel_record *kernel = *recent ? &evidence->kernels.items[*recent - 1] : NULL;
     const struct worker *worker = kernel ? &evidence->workers.items[kernel->worker] : NULL;
-    if (!kernel || kernel->is_kernel != is_kernel || worker->process != work->process || worker->gpu != work->gpu)
-        *recent = keys_intern(&evidence->kernel_keys, (struct key){{work->process, work->gpu, work->name, is_kernel}}) + 1;
+    if (!kernel || kernel->is_kernel != is_kernel || worker->process != work->process ||
+        worker->gpu != work->gpu)
+        *recent = keys_intern(&evidence->kernel_keys,
+                              (struct key){{work->process, work->gpu, work->name, is_kernel}}) +
+                  1;
     return *recent - 1;
 }
 
@@ -265,12 +268,12 @@ static bool hear_work(struct evidence *evidence, const struct event *work, int64
         return false;
     struct kernel_record *kernel = &evidence->kernels.items[id];
     struct worker *worker = &evidence->workers.items[kernel->worker];
-    struct likeness likeness = {id, worker->last_kernel,
+    struct likeness likeness = {work->name, worker->last_name, work->gpu,
                                 kernel->is_kernel ? event_shape(work) : (uint32_t)(work->bytes % UINT32_MAX)};
     if (counts)
         note_waits(evidence, worker, work, first);
     worker->span.end_ns = MAX(worker->span.end_ns, work->end_ns);
-    worker->last_kernel = id;
+    worker->last_name = work->name;
     if (!counts)
         return true;
     if (kernel->is_kernel) {
@@ -289,7 +292,7 @@ static bool hear_work(struct evidence *evidence, const struct event *work, int64
         else
             kernel->rivals++;
     }
-    return paces_add(&evidence->paces, work, likeness, &evidence->clocks.gpus.items[work->gpu]);
+    return paces_add(&evidence->paces, work, likeness, id, &evidence->clocks.gpus.items[work->gpu]);
 }
 
 bool evidence_hear(struct evidence *evidence, const struct event *event, int64_t worked_ns)
@@ -317,5 +320,5 @@ void evidence_free(struct evidence *evidence)
     array_free(&evidence->kernels);
     array_free(&evidence->hosts);
     array_free(&evidence->recent_kernels);
-array_free(&evidence->roles);
+    array_free(&evidence->roles);
 }

@@ -11,7 +11,7 @@ enum wait_cause { WAIT_LAUNCH, WAIT_SYNC, WAIT_PAGEABLE, WAIT_HOST, WAIT_CAUSES 
 /* One process on one GPU. */
 struct worker {
     int32_t process, gpu;
-    int32_t last_kernel;
+    int32_t last_name;
     struct span span; /* from its first work to its last */
     double busy_ns, kernel_ns, launches, pageable_bytes;
     struct lap waits[WAIT_CAUSES];
@@ -53,8 +53,8 @@ struct evidence {
     ARRAY(struct worker) workers;
     ARRAY(struct kernel_record) kernels;
     ARRAY(struct host_record) hosts; /* by process */
-    ARRAY(int32_t) recent_kernels; /* by name: one more than the record last used, or 0 */
-ARRAY(uint8_t) roles;            /* of calls and loads, by name; 0 until it is looked up */
+    ARRAY(int32_t) recent_kernels;   /* by name: one more than the record last used, or 0 */
+    ARRAY(uint8_t) roles;            /* of calls and loads, by name; 0 until it is looked up */
 };
 
 /* It borrows the filter. Free it after a failure too. */

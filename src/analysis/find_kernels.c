@@ -47,6 +47,7 @@ bool find_first_calls(struct report *report, const struct evidence *evidence)
 /* One kernel's throttled launches, beside what launches like them took otherwise. All are sums over those. */
 struct slowdown {
     double calls, slow_ns, usual_ns, slow_mhz, usual_mhz, variance;
+    bool mixed; /* they are of several processes */
 };
 
 static void compare_pace(const struct pace *pace, struct slowdown *slowdown)
@@ -61,6 +62,7 @@ static void compare_pace(const struct pace *pace, struct slowdown *slowdown)
     if (moments_spread(fast) > 0.08 || moments_spread(slow) > 0.05 + widest / 2 ||
         slowed > 1.5 * lowered + 0.05)
         return;
+    slowdown->mixed |= pace->mixed;
     slowdown->calls += slow->count;
     slowdown->slow_ns += slow->sum;
     slowdown->usual_ns += slow->count * moments_mean(fast);
@@ -83,7 +85,8 @@ static bool add_throttled(struct report *report, const struct evidence *evidence
     uint32_t flags = evidence->clocks.gpus.items[worker->gpu].throttle_reasons;
     char reasons[128];
     clock_reasons_describe(flags, reasons, sizeof reasons);
-    struct finding_draft draft = {"throttled", worker->gpu, worker->process, kernel->name, cost_ns / 1e9};
+    struct finding_draft draft = {"throttled", worker->gpu, slowdown->mixed ? NONE : worker->process,
+                                  kernel->name, cost_ns / 1e9};
     snprintf(
         draft.text, sizeof draft.text,
         "A limit (%s) lowered the SM clock from %.0f to %.0f MHz, and %s calls of %s took %s instead of %s: "
@@ -103,7 +106,7 @@ bool find_throttling(struct report *report, const struct evidence *evidence)
     if (!slowdowns)
         return false;
     array_each (pace, &evidence->paces.items)
-        compare_pace(pace, &slowdowns[pace->likeness.kernel]);
+        compare_pace(pace, &slowdowns[pace->kernel]);
     bool added = true;
     for (size_t id = 0; id < evidence->kernels.count && added; id++)
         added = add_throttled(report, evidence, &evidence->kernels.items[id], &slowdowns[id]);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum speed { SPEED_UNKNOWN, SPEED_FULL, SPEED_BETWEEN, SPEED_SLOW };
-enum { MIN_SLOW_CALLS = 6, MAX_UNPROVEN_EPISODES = 3 };
+enum { MIN_SLOW_CALLS = 6, MIN_LEADING_CALLS = 4, MAX_UNPROVEN_EPISODES = 3 };
 
 static const double full_ratio = 1.1, slow_ratio = 1.2, common_ratio = 1.15, lower_clock_ratio = 0.9;
 
@@ -21,7 +21,8 @@ struct inquiry {
     int32_t gpu;
     const struct phase *phases;
     enum speed speeds[PHASES];
-    struct phase full; /* all the phases at full speed */
+    double ratios[PHASES]; /* of each phase's time to the same launches' at their best */
+    struct phase full;     /* all the phases at full speed */
     double full_calls, all_calls;
     struct witness *witnesses; /* by kernel record */
 };
@@ -31,19 +32,21 @@ struct episode {
     struct phase phase;
     int slowed, kernels; /* the kinds of work that slowed, and the kernels among them */
     double calls, slow_ns, usual_ns;
-    bool common; /* nearly all its kernels slowed by one factor */
+    bool common;  /* nearly all its kernels slowed by one factor */
+    bool leading; /* nothing is known to have been faster before it */
+    bool level;   /* it was about equally slow throughout */
 };
 
 static bool is_witness(const struct inquiry *inquiry, const struct pace *pace)
 {
-    return pace->gpu == inquiry->gpu && pace_is_steady(pace);
+    return pace->likeness.gpu == inquiry->gpu && pace_is_steady(pace);
 }
 
 static void judge_phases(struct inquiry *inquiry)
 {
     struct witness sums[PHASES] = {{0}};
     array_each (pace, &inquiry->evidence->paces.items) {
-        if (!is_witness(inquiry, pace) || !inquiry->evidence->kernels.items[pace->likeness.kernel].is_kernel)
+        if (!is_witness(inquiry, pace) || !inquiry->evidence->kernels.items[pace->kernel].is_kernel)
             continue;
         double means_ns[PHASES];
         size_t count = 0;
@@ -58,7 +61,7 @@ static void judge_phases(struct inquiry *inquiry)
         }
     }
     for (size_t i = 0; i < PHASES; i++) {
-        double ratio = sums[i].slow_ns / sums[i].usual_ns;
+        double ratio = inquiry->ratios[i] = sums[i].slow_ns / sums[i].usual_ns;
         inquiry->speeds[i] = isnan(ratio)          ? SPEED_UNKNOWN
                              : ratio <= full_ratio ? SPEED_FULL
                              : ratio < slow_ratio  ? SPEED_BETWEEN
@@ -83,7 +86,7 @@ static void hear_witnesses(struct inquiry *inquiry, size_t first, size_t end)
         }
         if (full.calls < 2)
             continue;
-        struct witness *witness = &inquiry->witnesses[pace->likeness.kernel];
+        struct witness *witness = &inquiry->witnesses[pace->kernel];
         witness->calls += slow.calls;
         witness->slow_ns += slow.total_ns;
         witness->usual_ns += slow.calls * full.total_ns / full.calls;
@@ -107,9 +110,34 @@ static bool has_common_factor(const struct inquiry *inquiry, const struct episod
     return agreeing >= 0.8 * all && agreeing_ns >= 0.6 * episode->phase.kernel_ns;
 }
 
+/* Lists the ratios of the phases of one speed, in order, and returns how many there are. */
+static size_t list_ratios(const struct inquiry *inquiry, enum speed speed, size_t first, size_t end,
+                          double *ratios)
+{
+    size_t count = 0;
+    for (size_t i = first; i < end; i++)
+        if (inquiry->speeds[i] == speed)
+            ratios[count++] = inquiry->ratios[i];
+    return count;
+}
+
+/* A clock comes to rest at its top. Inputs that grow or shrink all along have no such level. */
+static bool has_full_level(const struct inquiry *inquiry)
+{
+    double ratios[PHASES];
+    size_t count = list_ratios(inquiry, SPEED_FULL, 0, PHASES, ratios), half = count / 2;
+    return inquiry->full_calls >= 0.08 * inquiry->all_calls &&
+           fabs(median(ratios, half) / median(ratios + half, count - half) - 1) <= 0.04;
+}
+
 static struct episode examine(struct inquiry *inquiry, size_t first, size_t end)
 {
-    struct episode episode = {.slowed = 0};
+    double ratios[PHASES];
+    size_t count = list_ratios(inquiry, SPEED_SLOW, first, end, ratios);
+    struct episode episode = {.leading = true,
+                              .level = quantile(ratios, count, 0.85) <= 1.3 * quantile(ratios, count, 0.15)};
+    for (size_t i = 0; i < first; i++)
+        episode.leading &= inquiry->speeds[i] == SPEED_UNKNOWN;
     for (size_t i = first; i < end; i++)
         phase_join(&episode.phase, &inquiry->phases[i]);
     hear_witnesses(inquiry, first, end);
@@ -141,7 +169,8 @@ static double clock_ratio(const struct inquiry *inquiry, const struct phase *pha
 static bool is_ramp(const struct inquiry *inquiry, const struct episode *episode)
 {
     double ratio = clock_ratio(inquiry, &episode->phase), sm_mhz = weighted_mean(episode->phase.sm_mhz);
-    if (episode->slowed < 2 || !episode->kernels || episode->calls < MIN_SLOW_CALLS ||
+    if (episode->slowed < 2 || !episode->kernels ||
+        episode->calls < (episode->leading ? MIN_LEADING_CALLS : MIN_SLOW_CALLS) ||
         weighted_mean(episode->phase.throttled) > 0.5)
         return false;
     if (ratio <= lower_clock_ratio)
@@ -150,7 +179,7 @@ static bool is_ramp(const struct inquiry *inquiry, const struct episode *episode
     bool may_be_clock =
         isnan(sm_mhz) ||
         sm_mhz <= lower_clock_ratio * inquiry->evidence->clocks.gpus.items[inquiry->gpu].top_sm_mhz;
-    return may_be_clock && episode->common && inquiry->full_calls >= 0.15 * inquiry->all_calls;
+    return may_be_clock && episode->common && (episode->leading || episode->level) && has_full_level(inquiry);
 }
 
 static void quote_clocks(const struct inquiry *inquiry, const struct phase *slow, char *text, size_t size)
@@ -179,14 +208,18 @@ static bool add_ramp(struct report *report, const struct inquiry *inquiry, const
     int64_t zero_ns = report->catalog->run.start_ns;
     struct finding_draft draft = {"clock-ramp", inquiry->gpu, NONE, NONE,
                                   (all->slow_ns - all->usual_ns) / 1e9};
+    struct phrase start = say_ns((double)(all->phase.span.start_ns - zero_ns)),
+                  end = say_ns((double)(all->phase.span.end_ns - zero_ns));
     if (count > 1)
-        snprintf(draft.text, sizeof draft.text, "In %d stretches from", count);
-    text_append(draft.text, sizeof draft.text,
-                "%s %s to %s, %d different %s all took about %.1f times as long: %s more.",
-                count > 1 ? "" : "From", say_ns((double)(all->phase.span.start_ns - zero_ns)).text,
-                say_ns((double)(all->phase.span.end_ns - zero_ns)).text, all->slowed,
-                all->kernels < all->slowed ? "kernels and copies" : "kernels", all->slow_ns / all->usual_ns,
-                say(draft.cost_s, UNIT_SECOND).text);
+        snprintf(draft.text, sizeof draft.text, "In %d stretches between %s and %s", count, start.text,
+                 end.text);
+    else if (all->leading)
+        snprintf(draft.text, sizeof draft.text, "Until %s into the run", end.text);
+    else
+        snprintf(draft.text, sizeof draft.text, "From %s to %s", start.text, end.text);
+    text_append(draft.text, sizeof draft.text, ", %d different %s took about %.1f times as long: %s more.",
+                all->slowed, all->kernels < all->slowed ? "kernels and copies" : "kernels",
+                all->slow_ns / all->usual_ns, say(draft.cost_s, UNIT_SECOND).text);
     quote_clocks(inquiry, &all->phase, draft.text, sizeof draft.text);
     text_append(draft.text, sizeof draft.text,
                 " Warm the GPU up first, or lock its clocks (nvidia-smi -lgc).");
@@ -212,6 +245,7 @@ static bool inquire(struct report *report, struct inquiry *inquiry)
         if (!is_ramp(inquiry, &episode))
             continue;
         ramps++;
+        all.leading = episode.leading;
         phase_join(&all.phase, &episode.phase);
         all.slowed = MAX(all.slowed, episode.slowed);
         all.kernels = MAX(all.kernels, episode.kernels);

@@ -47,7 +47,7 @@ static void double_phases(struct paces *paces, int32_t gpu)
             phase_join(&phases[i], &phases[2 * i + 1]);
     }
     array_each (pace, &paces->items) {
-        struct lap *laps = pace->gpu == gpu ? pace->laps : NULL;
+        struct lap *laps = pace->likeness.gpu == gpu ? pace->laps : NULL;
         for (size_t i = 0; laps && i < PHASES; i++)
             laps[i] = i < PHASES / 2 ? (struct lap){laps[2 * i].calls + laps[2 * i + 1].calls,
                                                     laps[2 * i].total_ns + laps[2 * i + 1].total_ns}
@@ -75,14 +75,13 @@ static size_t enter_phase(struct paces *paces, const struct event *work, const s
 /* The slot of a likeness, or the empty one where it belongs. */
 static uint16_t *find_slot(const struct paces *paces, struct likeness likeness)
 {
-    uint32_t mixed = (((uint32_t)likeness.kernel * 0x9e3779b1U + (uint32_t)likeness.after) * 0x85ebca6bU +
-                      likeness.shape) *
-                     0x9e3779b1U;
-    for (size_t at = mixed >> (32 - SLOT_BITS);; at = (at + 1) % SLOTS) {
+    uint32_t hash = ((uint32_t)likeness.name * 0x9e3779b1U + (uint32_t)likeness.after) * 0x85ebca6bU;
+    hash = (hash + likeness.shape + ((uint32_t)likeness.gpu << 20)) * 0x9e3779b1U;
+    for (size_t at = hash >> (32 - SLOT_BITS);; at = (at + 1) % SLOTS) {
         uint16_t *slot = &paces->slots.items[at];
         const struct likeness *known = *slot ? &paces->items.items[*slot - 1].likeness : NULL;
-        if (!known || (known->kernel == likeness.kernel && known->after == likeness.after &&
-                       known->shape == likeness.shape))
+        if (!known || (known->name == likeness.name && known->gpu == likeness.gpu &&
+                       known->after == likeness.after && known->shape == likeness.shape))
             return slot;
     }
 }
@@ -104,7 +103,7 @@ static void count_launch(struct pace *pace, size_t phase, double duration_ns, co
     }
 }
 
-bool paces_add(struct paces *paces, const struct event *work, struct likeness likeness,
+bool paces_add(struct paces *paces, const struct event *work, struct likeness likeness, int32_t kernel,
                struct gpu_clocks *clocks)
 {
     if (!array_extend(&paces->slots, SLOTS) || !array_extend(&paces->gpus, (size_t)work->gpu + 1))
@@ -115,7 +114,7 @@ bool paces_add(struct paces *paces, const struct event *work, struct likeness li
     if (!*slot) {
         if (paces->items.count == MAX_PACES)
             return true;
-        if (!array_push(&paces->items, (struct pace){likeness, work->gpu, .last_ns = duration_ns, .calls = 1,
+        if (!array_push(&paces->items, (struct pace){likeness, kernel, .last_ns = duration_ns, .calls = 1,
                                                      .lowest_mhz = INFINITY}))
             return false;
         *slot = (uint16_t)paces->items.count;
@@ -132,6 +131,7 @@ bool paces_add(struct paces *paces, const struct event *work, struct likeness li
     if (agrees)
         count_launch(pace, phase, (double)duration_ns, clocks);
     pace->calls++;
+    pace->mixed |= kernel != pace->kernel;
     pace->jumps += !agrees;
     pace->last_counted = agrees;
     pace->last_ns = duration_ns;

@@ -14,14 +14,16 @@ struct lap {
 };
 
 struct likeness {
-    int32_t kernel, after;
+    int32_t name, after; /* in the catalog */
+    int32_t gpu;
     uint32_t shape;
 };
 
 /* Its sums hold only the launches that took as long as a neighbour in this pace, and so no outliers. */
 struct pace {
     struct likeness likeness;
-    int32_t gpu;
+    int32_t kernel; /* the caller's number for its first launch */
+    bool mixed;     /* some came with another number */
     bool last_counted;
     int64_t last_ns, calls, jumps;
     struct moments free, throttled;
@@ -54,7 +56,7 @@ struct paces {
 };
 
 /* Takes work that was not preempted. False when memory runs out. */
-bool paces_add(struct paces *paces, const struct event *work, struct likeness likeness,
+bool paces_add(struct paces *paces, const struct event *work, struct likeness likeness, int32_t kernel,
                struct gpu_clocks *clocks);
 /* Whether its launches seem to do the same work each time. */
 bool pace_is_steady(const struct pace *pace);

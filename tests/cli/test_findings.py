@@ -38,6 +38,18 @@ class Ramps(FindingsTest):
             self.assertIn("2.0 times", finding["text"])
             self.assert_near(finding["cost_s"], slow * 1650e-6, 0.15)
 
+    def test_one_of_several_runs_is_slow(self):
+        story = Story().steps(30, pid=10).steps(30, 2, pid=11).steps(30, pid=12)
+        self.assertIn("2.0 times", self.only(story, "clock-ramp")["text"])
+
+    def test_inputs_that_grow_or_shrink_are_no_slowdown(self):
+        for order in (range(200), range(200, 0, -1)):
+            story = Story()
+            for step in order:
+                story.steps(1, 1 + step / 100)
+            self.nothing(story, order)
+        self.nothing(Story().steps(40).steps(40, 2).steps(40, 4))
+
     def test_recorded_clocks_are_quoted(self):
         story = Story().read(sm_clock_mhz=1980).steps(60).read(sm_clock_mhz=990).steps(40, 2)
         text = self.only(story, "clock-ramp")["text"]
