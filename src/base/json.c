@@ -3,11 +3,18 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static void write_string(FILE *out, const char *text)
 {
     fputc('"', out);
     while (*text) {
+        const char *plain = text;
+        while (*text >= ' ' && *text < 0x7f && *text != '"' && *text != '\\')
+            text++;
+        fwrite_unlocked(plain, 1, (size_t)(text - plain), out);
+        if (!*text)
+            break;
         int32_t codepoint;
         size_t length = text_decode(text, &codepoint);
         if (codepoint < 0)
@@ -72,6 +79,18 @@ void json_number(struct json *json, const char *key, double value)
         fprintf(json->out, "%.14g", value);
     else
         fputs("null", json->out);
+}
+
+void json_integer(struct json *json, const char *key, int64_t value)
+{
+    begin_value(json, key);
+    fprintf(json->out, "%lld", (long long)value);
+}
+
+void json_thousandths(struct json *json, const char *key, int64_t value)
+{
+    begin_value(json, key);
+    fprintf(json->out, "%s%lld.%03lld", value < 0 ? "-" : "", llabs(value / 1000), llabs(value % 1000));
 }
 
 void json_bool(struct json *json, const char *key, bool value)

@@ -237,9 +237,10 @@ static int read_folder(struct importer *importer, DIR *listing, const char *fold
         importer->total_bytes += MAX(size, 0);
     }
     if (!any)
-        return fail(error, ERROR_FORMAT,
-                    "%s holds none of samples.csv, activities.csv, process_samples.csv and switches.csv",
-                    folder);
+        return fail(
+            error, ERROR_FORMAT,
+            "the folder %s holds none of samples.csv, activities.csv, process_samples.csv and switches.csv",
+            folder);
     for (const struct relation *relation = relations; relation < relations + RELATION_COUNT; relation++)
         if (find_file(listing, folder, relation->name, path) >= 0 &&
             relation_import(importer, relation, path, error))
