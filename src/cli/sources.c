@@ -1,6 +1,8 @@
 #include "cli/sources.h"
 
+#include "base/clock.h"
 #include "base/path.h"
+#include "base/units.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
 #include "import/source.h"
@@ -86,5 +88,14 @@ int sources_open(int count, char **paths, struct timeline **timeline, struct err
 
 void sources_warn(const struct timeline *timeline)
 {
+    const struct run *run = &timeline->catalog->run;
     source_warn(timeline->catalog, cli_warn);
+    if (run->detail_end_ns) {
+        char text[160];
+        snprintf(
+            text, sizeof text,
+            "The recording has events and samples only for its first %s; after that, totals and an overview.",
+            say(to_seconds(run->detail_end_ns - run->start_ns), UNIT_SECOND).text);
+        cli_warn(text);
+    }
 }

@@ -9,7 +9,8 @@ extern const struct option_spec import_options[];
 
 /* Each may be a recording, or anything that `import` reads. */
 int sources_open(int count, char **paths, struct timeline **timeline, struct error *error);
-/* Warns of what imports left out or assumed, for commands whose output has no place for notes. */
+/* Warns of what is missing from the rows or was assumed of them, for commands whose output has no place for
+ * notes. */
 void sources_warn(const struct timeline *timeline);
 /* Imports one source into the empty file `path`, and warns of what it left out. `title` may be NULL. */
 int sources_import(const char *source, const char *path, const char *title, struct error *error);

@@ -99,7 +99,7 @@ void source_warn(const struct catalog *catalog, void (*warn)(const char *text))
         text_copy(text, sizeof text, mark->text);
         if (mark->count)
             text_append(text, sizeof text, " (%lld in all)", (long long)mark->count);
-        if (!mark->time_ns)
+        if (mark->gpu == NONE)
             warn(text);
     }
 }

@@ -13,7 +13,7 @@ struct source_options {
 /* Whether a source is for source_import, rather than a recording or something that only its reader can
  * explain. */
 bool source_is_foreign(const char *source);
-/* Passes on the marks that imports left. */
+/* Passes on the marks that are about the whole of a recording, as those of an import are. */
 void source_warn(const struct catalog *catalog, void (*warn)(const char *text));
 /* Writes a recording into the empty file `path`. A source of "-" is standard input. */
 int source_import(const char *source, const char *path, const struct source_options *options,

@@ -1,0 +1,11 @@
+/* The datasets that are rows of the timeline. They are read as they are needed, never held. */
+#pragma once
+
+#include "export/dataset.h"
+
+/* The first has the most rows by far. */
+enum { STREAM_TABLE_ACTIVITIES, STREAM_TABLE_COUNT = 6 };
+
+void stream_table_describe(int which, struct dataset *dataset);
+int stream_table_next(struct dataset_cursor *cursor, struct error *error);
+struct value stream_table_value(struct dataset_cursor *cursor, int code);
