@@ -44,6 +44,7 @@ struct census {
 };
 
 /* Counts a part as often as it is referred to. A name or a built-in type points out of the block. */
+/* NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than the parser did, on the same stack. */
 static void count_components(struct census *census, const struct demangle_component *part)
 {
     for (; part && (uintptr_t)part >= census->first && (uintptr_t)part < census->end &&

@@ -31,7 +31,7 @@ struct recipe {
 static double take_real(struct input *input)
 {
     uint8_t form = take_byte(input);
-    double value = form == 254 ? NAN : form;
+    double value = form == 254 ? NAN : (double)form;
     if (form == 255)
         take_bytes(input, &value, sizeof value);
     return form > 200 && form < 254 ? (double)(int64_t)take_number(input) : value;
