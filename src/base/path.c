@@ -104,10 +104,22 @@ int draft_begin(struct draft *draft, const char *final_path, bool overwrite, str
     return path_claim(draft->path, PATH_NEXT_FREE, error) ? fail_to_create(final_path, error) : 0;
 }
 
+/* SQLite would roll the journal of a killed writer back into the new database of the same name. */
+static void remove_old_journal(const struct draft *draft)
+{
+    static const char signature[] = "SQLite format 3";
+    char start[sizeof signature], journal[PATH_MAX + 16];
+    snprintf(journal, sizeof journal, "%s-journal", draft->final_path);
+    if (path_read(draft->path, start, sizeof start) > 0 && strcmp(start, signature) == 0)
+        unlink(journal);
+}
+
 int draft_finish(struct draft *draft, int status, struct error *error)
 {
     if (!status && !draft->overwrite)
         status = path_claim(draft->final_path, PATH_KEEP_EXISTING, error);
+    if (!status)
+        remove_old_journal(draft);
     if (!status && rename(draft->path, draft->final_path) != 0)
         status = fail_to_create(draft->final_path, error);
     if (status)

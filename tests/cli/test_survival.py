@@ -15,7 +15,7 @@ import time
 from contextlib import closing, suppress
 
 from interposed import InterposedTest
-from machine import GPUTALLY, SECOND, calls, note_kinds, program, strict_json
+from machine import GPUTALLY, PROGRAM, SECOND, calls, note_kinds, program, strict_json
 
 SOAK = bool(os.environ.get("GPUTALLY_SOAK"))
 PROMISED_LOSS_S = 2
@@ -24,7 +24,8 @@ NOBODY = 65534
 # Round N launches kernels named N, and says so once they are done.
 ROUNDS, CALLS = 400, 1000
 WORK = "device 0 " + " ".join(f"launch {n} {CALLS} 1 sync say {n} sleep 20" for n in range(ROUNDS))
-TWO_PARTS = "device 0 launch a 100 100 sync say a await-input {} launch b 200 100 sync say b await-input"
+PART_A = "device 0 launch a 100 100 sync say a await-input"
+PART_B = "launch b 200 100 sync say b await-input"
 
 
 def bury(process):
@@ -97,14 +98,20 @@ class Kills(InterposedTest):
                 self.assertTrue(done.returncode == 0 or "nothing was recorded" in done.stderr, done.stderr)
         self.assertGreater(journals, 0)
 
-    def test_a_killed_recording_opens_from_a_read_only_folder(self):
-        self.record("device 0 launch k 5000 1 sync")
-        archive = self.folder / "archive"
-        archive.mkdir()
+    def leave_journal(self, folder):
+        """Copies the recording into a folder, as a writer that was killed in a commit would have left it."""
+        folder.mkdir(exist_ok=True)
         with closing(sqlite3.connect(self.folder / "job.tally", isolation_level=None)) as database:
             database.executescript("PRAGMA cache_size = 1; BEGIN; UPDATE chunks SET data = zeroblob(90000)")
             for name in ("job.tally", "job.tally-journal"):
-                os.chmod(shutil.copy(self.folder / name, archive), 0o444)
+                shutil.copy(self.folder / name, folder)
+
+    def test_a_killed_recording_opens_from_a_read_only_folder(self):
+        self.record("device 0 launch k 5000 1 sync")
+        archive = self.folder / "archive"
+        self.leave_journal(archive)
+        for path in archive.iterdir():
+            path.chmod(0o444)
         (self.folder / "link").symlink_to("archive/job.tally")
         command = shutil.copy(GPUTALLY, self.folder)
         self.folder.chmod(0o755)
@@ -119,10 +126,13 @@ class Kills(InterposedTest):
             self.assertEqual(calls(strict_json(done.stdout)), {"k": 5000})
         self.assertEqual({path: path.read_bytes() for path in archive.iterdir()}, before)
 
-    def test_the_next_run_is_not_spoiled_by_the_journal_of_a_killed_one(self):
-        self.interpose()
-        self.die_at(40)
-        self.assertEqual(calls(self.record("device 0 launch k 5 10 sync")), {"k": 5})
+    def test_the_journal_of_a_killed_recorder_does_not_spoil_the_next_file_of_that_name(self):
+        tables = self.tables(activities="start_ns,end_ns,gpu,pid,kind,name\n1,2,0,7,kernel,new\n")
+        for replace in (lambda: self.record("device 0 launch new 1 10 sync"), lambda: self.imported(tables)):
+            self.record("device 0 launch old 5000 1 sync")
+            self.leave_journal(self.folder / "killed")
+            (self.folder / "killed" / "job.tally-journal").rename(self.folder / "job.tally-journal")
+            self.assertEqual(calls(replace()), {"new": 1})
 
 
 class Disturbances(InterposedTest):
@@ -136,7 +146,7 @@ class Disturbances(InterposedTest):
         return text
 
     def test_a_stopped_recorder_holds_up_nothing_and_loses_no_kernel(self):
-        process = self.start_run(program(TWO_PARTS.format("")))
+        process = self.start_run(program(f"{PART_A} {PART_B}"))
         os.kill(process.pid, signal.SIGSTOP)
         self.assertEqual(self.proceed(process), "b\n")
         time.sleep(60 if SOAK else 3)
@@ -170,7 +180,9 @@ class Disturbances(InterposedTest):
             self.execute(program("device 0"))
             set_clock(0)
             began = time.monotonic()
-            process = self.start_run(program(TWO_PARTS.format("sleep 1200 device 1")), "--force")
+            process = self.start_run(
+                ["sh", "-c", f"{PROGRAM} {PART_A} sleep 1200; {PROGRAM} device 1 {PART_B}"], "--force"
+            )
             set_clock(step_s)
             self.proceed(process)
             self.finish(process)
