@@ -7,6 +7,9 @@ from contextlib import closing
 
 from machine import EPOCH, SECOND, MachineTest, strict_json
 
+# The filler pushes the emptied table out of the cache and into the file, so only the journal still has the chunks.
+HALF_A_COMMIT = "PRAGMA cache_size = 1; BEGIN; DELETE FROM chunks; CREATE TABLE filler AS SELECT zeroblob(900000)"
+
 
 def limits():
     """A reader that spins or swells is killed, however slow the machine is."""

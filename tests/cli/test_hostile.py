@@ -8,7 +8,7 @@ import struct
 from contextlib import closing
 
 import chunks
-from crafted import Crafted, series
+from crafted import HALF_A_COMMIT, Crafted, series
 from machine import EPOCH, SECOND, calls, note_kinds
 
 PAGE = 4096
@@ -114,7 +114,7 @@ class HostileFile(Crafted):
 
     def test_a_journal_cannot_name_a_file_to_delete(self):
         with closing(sqlite3.connect(self.path, isolation_level=None)) as database:
-            database.executescript("PRAGMA cache_size = 1; BEGIN; UPDATE chunks SET data = zeroblob(90000)")
+            database.executescript(HALF_A_COMMIT)
             for ending in ("", "-journal"):
                 shutil.copy(f"{self.path}{ending}", self.folder / f"killed.tally{ending}")
         self.path, victim = self.folder / "killed.tally", self.folder / "victim"

@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 import time
 
+from crafted import HALF_A_COMMIT
 from machine import GPUTALLY, MachineTest, calls, note_kinds, program, strict_json
 
 MANY = "device 0 launch a 1000 100 sync sleep 1000 launch b 400000 0.01 sync sleep 1200 launch a 1000 100 sync"
@@ -62,7 +63,7 @@ class Recording(MachineTest):
     def test_a_journal_left_by_a_killed_writer_is_recovered_in_a_copy(self):
         whole = self.imported(self.capture("transformer"))
         with self.database() as database:
-            database.executescript("PRAGMA cache_size = 1; BEGIN; UPDATE chunks SET data = zeroblob(90000)")
+            database.executescript(HALF_A_COMMIT)
             for ending in ("", "-journal"):
                 shutil.copy(self.folder / f"job.tally{ending}", self.folder / f"killed.tally{ending}")
         before = (self.folder / "killed.tally").read_bytes()

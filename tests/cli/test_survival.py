@@ -14,6 +14,7 @@ import sys
 import time
 from contextlib import closing, suppress
 
+from crafted import HALF_A_COMMIT
 from interposed import InterposedTest
 from machine import GPUTALLY, PROGRAM, SECOND, calls, note_kinds, program, strict_json
 
@@ -102,7 +103,7 @@ class Kills(InterposedTest):
         """Copies the recording into a folder, as a writer that was killed in a commit would have left it."""
         folder.mkdir(exist_ok=True)
         with closing(sqlite3.connect(self.folder / "job.tally", isolation_level=None)) as database:
-            database.executescript("PRAGMA cache_size = 1; BEGIN; UPDATE chunks SET data = zeroblob(90000)")
+            database.executescript(HALF_A_COMMIT)
             for name in ("job.tally", "job.tally-journal"):
                 shutil.copy(self.folder / name, folder)
 
@@ -160,7 +161,7 @@ class Disturbances(InterposedTest):
     def test_a_writer_that_is_stuck_in_a_commit_does_not_lock_readers_out(self):
         self.record("device 0 launch k 5000 1 sync")
         with closing(sqlite3.connect(self.folder / "job.tally", isolation_level=None)) as database:
-            database.executescript("PRAGMA cache_size = 1; BEGIN EXCLUSIVE; UPDATE chunks SET data = zeroblob(90000)")
+            database.executescript(HALF_A_COMMIT)
             self.assertEqual(calls(self.report()), {"k": 5000})
 
     def test_a_stepped_wall_clock_bends_no_time(self):
@@ -183,6 +184,9 @@ class Disturbances(InterposedTest):
             process = self.start_run(
                 ["sh", "-c", f"{PROGRAM} {PART_A} sleep 1200; {PROGRAM} device 1 {PART_B}"], "--force"
             )
+            if step_s < 0:
+                # The fake CUPTI takes work that ends after the present for unfinished.
+                self.eventually(lambda: calls(self.report()) == {"a": 100})
             set_clock(step_s)
             self.proceed(process)
             self.finish(process)
