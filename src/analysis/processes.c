@@ -4,6 +4,7 @@
 #include "model/metric.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 const char *const grouping_names[] = {"nothing", "user", "job", "container", "command"};
@@ -118,15 +119,23 @@ static void add_hold(const struct report *report, struct report_process *row, co
                     (hold->open || hold->end_ns > report->telemetry.window.end_ns);
 }
 
+struct phrase processes_say_range(double low_pct, double high_pct)
+{
+    struct phrase phrase = {"-"};
+    if (high_pct - low_pct < 0.1)
+        phrase = (struct phrase){"exact"};
+    else if (high_pct - low_pct < 5)
+        snprintf(phrase.text, sizeof phrase.text, "%.1f-%.1f%%", low_pct, high_pct);
+    else if (!isnan(high_pct - low_pct))
+        snprintf(phrase.text, sizeof phrase.text, "%.0f-%.0f%%", low_pct, high_pct);
+    return phrase;
+}
+
 static void describe_share(struct report *report, struct report_process *row)
 {
     if (!isnan(row->share_low_pct))
         row->share_range =
-            row->share_high_pct - row->share_low_pct < 0.1
-                ? "exact"
-                : report_text(report,
-                              row->share_high_pct - row->share_low_pct < 5 ? "%.1f-%.1f%%" : "%.0f-%.0f%%",
-                              row->share_low_pct, row->share_high_pct);
+            report_text(report, "%s", processes_say_range(row->share_low_pct, row->share_high_pct).text);
     if (row->foreign)
         row->label = "[foreign PID]";
     else
@@ -188,7 +197,7 @@ int processes_list(struct timeline *timeline, struct report *report, struct erro
     return status;
 }
 
-static const char *group_of(const struct report_process *row, enum grouping grouping)
+const char *processes_group_of(const struct report_process *row, enum grouping grouping)
 {
     return grouping == BY_USER        ? row->user
            : grouping == BY_JOB       ? row->job
@@ -237,7 +246,7 @@ bool processes_group(struct report *report, enum grouping grouping)
     report->grouping = grouping == BY_NOTHING ? NULL : grouping_names[grouping];
     for (size_t i = 0; grouping != BY_NOTHING && grouped && i < report->processes.count; i++) {
         const struct report_process *row = &report->processes.items[i];
-        const char *name = group_of(row, grouping);
+        const char *name = processes_group_of(row, grouping);
         size_t known = seen.count;
         int32_t id = names_intern(&names, name ? name : "");
         grouped = id != NONE && keys_intern(&seen, (struct key){{row->process_id}}) != NONE &&

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The settled part lags the present by up to three seconds, and must not lose its start meanwhile. */
-#define SPARE_NS (8 * SECOND)
+/* The settled part grows in jumps, and must not lose its start in the last one. */
+#define SPARE_NS (5 * SECOND)
 #define RETRY_NS (50 * MILLISECOND)
 
 static const char *gpus;

@@ -1,0 +1,62 @@
+/* What the parts of `top` share. They run with the supply's lock held. */
+#pragma once
+
+#include "tui/listing.h"
+#include "tui/screen.h"
+#include "tui/supply.h"
+#include "tui/top.h"
+
+enum page { PAGE_MAIN, PAGE_PROCESS, PAGE_HELP, PAGE_NOTES };
+enum prompt { PROMPT_NONE, PROMPT_FILTER, PROMPT_SIGNAL, PROMPT_CONFIRM };
+
+struct signal_choice {
+    char key;
+    int number;
+    const char *name;
+};
+
+enum { SIGNAL_CHOICES = 6 };
+extern const struct signal_choice signal_choices[SIGNAL_CHOICES];
+
+struct top {
+    const struct top_options *options;
+    struct screen screen;
+    struct supply supply;
+    bool leaving;
+
+    int64_t position_ns, averaged_ns;
+    double speed;
+    bool paused;
+    size_t frame; /* the one shown; 0 until there is one */
+    struct scene scene, spare;
+    int32_t focus; /* the one GPU in view, or NONE */
+    int graph, frames_per_column;
+
+    struct listing listing;
+    /* The selection follows a process as the rows move, and a group by its name. */
+    bool has_selection;
+    struct occupant selection;
+    int first_row, visible_rows;
+
+    enum page page;
+    int scrolled; /* lines of the page */
+    enum prompt prompt;
+    struct occupant target; /* of the signal */
+    const struct signal_choice *signal;
+    char message[256]; /* until the next key */
+};
+
+/* The selection's place in the listing, or NONE. */
+int top_selected_row(const struct top *top);
+void top_press(struct top *top, int32_t key);
+
+void draw_all(struct top *top);
+/* Takes the lines that it uses off the area. */
+void draw_gpus(struct top *top, struct area *area);
+/* The past of the GPUs in view or, if one is given, of a process. */
+void draw_graphs(struct top *top, struct area area, const struct occupant *only);
+void draw_table(struct top *top, struct area area);
+void draw_page(struct top *top, struct area area);
+
+/* What fills the cells of a bar or a graph that are a process's. */
+const char *occupant_glyph(const struct top *top, const struct occupant *occupant, char letter[2]);
