@@ -73,18 +73,19 @@ static void name_lane(struct trace *trace, int64_t pid, enum row_kind kind, cons
                       struct placement placement)
 {
     const struct process *process = &trace->catalog->processes.items[event->process];
+    /* Perfetto puts the lane's id after its name, which the brackets keep apart from our numbers. */
     char name[160] = "";
     if (kind < ROW_RANGES)
-        text_append(name, sizeof name, "%.64s %lld: ", process->name ? process->name : "Process",
-                    (long long)process->pid);
-    text_append(name, sizeof name, "%s",
-                (const char *[]){"stream", "context", "resident", "Ranges", "Calls"}[kind]);
-    if (kind == ROW_STREAM && event->stream)
-        text_append(name, sizeof name, " %u", event->stream);
-    if (kind >= ROW_RANGES && event->thread)
-        text_append(name, sizeof name, ", thread %u", event->thread);
+        text_append(name, sizeof name, "%.64s %lld [%s", process->name ? process->name : "Process",
+                    (long long)process->pid, (const char *[]){"stream", "context", "resident"}[kind]);
+    else
+        text_append(name, sizeof name, "%s [thread", kind == ROW_RANGES ? "Ranges" : "Calls");
+    uint32_t number = kind == ROW_STREAM ? event->stream : kind >= ROW_RANGES ? event->thread : 0;
+    if (number)
+        text_append(name, sizeof name, " %u", number);
     if (placement.number > 1)
-        text_append(name, sizeof name, " (%d)", placement.number);
+        text_append(name, sizeof name, ", lane %d", placement.number);
+    text_append(name, sizeof name, "]");
     write_name(trace, pid, placement.lane, name);
 }
 

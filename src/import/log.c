@@ -62,8 +62,7 @@ static int spread(struct log *log, int64_t next_ns, struct error *error)
     double step_ns = span_ns / rounds, lead_ns = 0;
     if (log->stamp_is_shared && log->interval_ns) {
         step_ns = fmin(step_ns, (double)log->interval_ns);
-    } else if (log->stamp_is_first && followed && !log->stamp_is_shared &&
-               !log->importer->catalog.processes.count) {
+    } else if (log->stamp_is_first && followed && !log->stamp_is_shared) {
         step_ns *= log->survey.first_stamp_share;
         lead_ns = span_ns - rounds * step_ns;
     } else if (!followed && log->last_step_ns) {

@@ -118,6 +118,8 @@ static bool read_values(struct log_reader *reader)
         reader->values[i] = NAN;
         if (cell_is_missing(text))
             missing += *text == '[';
+        else if (!*reader->lines.ending && layout->readings[i].position == layout->width - 1)
+            return false;
         else if (!bad++)
             first_bad = text;
     }

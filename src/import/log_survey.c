@@ -13,7 +13,7 @@ enum { SURVEYED_ROWS = 4096, COMPARED_READINGS = 8, MAX_GPUS_IN_TURN = 16 };
 
 struct glance {
     struct stamp stamp;
-    int64_t time_ns;
+    int64_t time_ns, index;
     bool begins_block;
     double values[COMPARED_READINGS];
 };
@@ -22,7 +22,7 @@ struct glances {
     struct glance rows[SURVEYED_ROWS];
     int64_t scratch[SURVEYED_ROWS];
     size_t count;
-    bool names_gpus;
+    bool names_gpus, lists_processes;
 };
 
 /* A day above 12 shows the order. So does a change of date, which is more likely a day than a month. */
@@ -42,10 +42,11 @@ static void add_glance(struct glances *glances, const struct log_reader *reader)
 {
     const struct log_layout *layout = &reader->layout;
     struct glance *glance = &glances->rows[glances->count++];
-    *glance = (struct glance){reader->stamp, .begins_block = reader->begins_block};
+    *glance = (struct glance){reader->stamp, .index = reader->index, .begins_block = reader->begins_block};
     for (size_t i = 0; i < MIN(layout->reading_count, COMPARED_READINGS); i++)
         glance->values[i] = reader->values[i];
-    glances->names_gpus |= log_layout_has(layout, ROLE_PID);
+    glances->lists_processes |= log_layout_has(layout, ROLE_PID);
+    glances->names_gpus |= glances->lists_processes;
     for (int role = ROLE_INDEX; role <= ROLE_SERIAL; role++)
         glances->names_gpus |= log_reader_text(reader, role) != NULL;
 }
@@ -98,7 +99,7 @@ static void measure_times(struct glances *glances, struct log_clock *clock, stru
             glances->scratch[steps++] = llabs(row->time_ns - row[-1].time_ns);
             backward += row->time_ns < row[-1].time_ns - SECOND;
         }
-        if (steps < COUNT_OF(runs))
+        if (steps < COUNT_OF(runs) && row->index == glances->rows[0].index && !glances->lists_processes)
             runs[steps]++;
     }
     survey->resolution_ns = resolutions_ns[coarsest];
@@ -205,8 +206,8 @@ static int explain_no_rows(const struct log_reader *reader, struct error *error)
         name, first->first_line, first->first_text);
 }
 
-int log_survey(struct log_reader *reader, struct log_clock *clock, bool date_order_given, double interval_s,
-               struct log_survey *survey, struct error *error)
+static int survey_once(struct log_reader *reader, struct log_clock *clock, bool date_order_given,
+                       double interval_s, struct log_survey *survey, struct error *error)
 {
     struct glances *glances = calloc(1, sizeof *glances);
     *survey = (struct log_survey){0};
@@ -220,7 +221,20 @@ int log_survey(struct log_reader *reader, struct log_clock *clock, bool date_ord
     if (!status && !glances->names_gpus)
         count_gpus(glances, interval_s, survey);
     free(glances);
-    log_reader_rewind(reader, survey->gpu_count <= 1 && log_layout_has(&reader->first_layout, ROLE_TIME));
     log_clock_rewind(clock);
     return status;
+}
+
+int log_survey(struct log_reader *reader, struct log_clock *clock, bool date_order_given, double interval_s,
+               struct log_survey *survey, struct error *error)
+{
+    if (survey_once(reader, clock, date_order_given, interval_s, survey, error))
+        return error->code;
+    bool rows_stand_alone = survey->gpu_count <= 1 && log_layout_has(&reader->first_layout, ROLE_TIME);
+    bool may_have_missed_rows = rows_stand_alone && reader->other_lines.count;
+    log_reader_rewind(reader, rows_stand_alone);
+    if (may_have_missed_rows && survey_once(reader, clock, date_order_given, interval_s, survey, error))
+        return error->code;
+    log_reader_rewind(reader, rows_stand_alone);
+    return 0;
 }

@@ -12,7 +12,7 @@ struct log_survey {
     bool in_order;
     int64_t resolution_ns; /* of the stamps */
     int64_t step_ns;       /* the usual time from one sample to the next with another stamp; 0 if unknown */
-    double first_stamp_share; /* the rows under the first stamp, over those under the second; at most 1 */
+    double first_stamp_share; /* a GPU's rows under the first stamp, over those under the second; at most 1 */
     int gpu_count;            /* 0 if the rows name their GPUs */
     bool samples_stand_apart; /* a header or a step in time comes before each sample's first GPU */
 };

@@ -51,6 +51,25 @@ class Import(MachineTest):
         shuffled = self.imported(folder)
         self.assertEqual((shuffled["kernels"], shuffled["gpus"]), (expected["kernels"], expected["gpus"]))
 
+    def test_tables_as_people_save_them(self):
+        clean = samples((0, "power_w", 100.125), (0, "sm_clock_mhz", 1980), (2, "power_w", 7.5))
+        header, *rows = clean.splitlines(keepends=True)
+        german = clean.replace(",", ";").replace(".", ",").replace(";1980", ";1.980")
+        forms = {
+            "decimal commas": german,
+            "UTF-16": german.replace(";", "\t").replace("\n", "\r\n").encode("utf-16"),
+            "words and units": "Time NS,GPU,Metric,Value\n-,-,,-\n" + "".join(rows).upper().replace("7.5", "7500 mW"),
+            "a title and totals": f'Bench "3; night\n\n{clean}\n{header}Total,,,2087.625\n',
+            "cut in a cell": clean + f"{EPOCH + 9 * SECOND},0,pow",
+            "whole numbers with a point": clean.replace(",0,", ".0,0.0,"),
+        }
+        expected = self.imported(self.tables(samples=clean))["gpus"]
+        for name, content in forms.items():
+            with self.subTest(name):
+                self.assertEqual(self.imported(self.tables(samples=content))["gpus"], expected)
+        alone = (self.folder / "tables" / "samples.csv").rename(self.folder / "tables" / "Samples.CSV")
+        self.assertEqual([self.report(path)["gpus"] for path in (alone, alone.parent)], [expected] * 2)
+
     def test_a_value_holds_until_the_next(self):
         rows = [(0, "power_w", 100), (9, "power_w", 300), (10, "power_w", 300), (0, "wall_meter_w", 7.5)]
         report = self.imported(self.tables(samples=samples(*rows)))
@@ -89,6 +108,7 @@ class Import(MachineTest):
             f"{ACTIVITIES}1,2,0,1,shader,a\n": "kind is 'shader'",
             f"{ACTIVITIES}1,2,0,1,kernel,f(a, b)\n": "in quotes",
             f'{ACTIVITIES}1,2,0,1,kernel,"a\n1,2\n': "never closed",
+            f"{ACTIVITIES}1.79818E+18,1.79818E+18,0,1,kernel,a\n": "spreadsheet has rounded",
             ACTIVITIES: "no readings",
         }
         for text, cause in cases.items():

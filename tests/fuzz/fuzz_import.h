@@ -1,0 +1,39 @@
+/* What the fuzzers of imports share. */
+#pragma once
+
+#include "fuzz.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "import/source.h"
+#include "store/reader.h"
+
+#include <unistd.h>
+
+static inline void write_file(const char *path, const uint8_t *data, size_t size)
+{
+    FILE *file = fopen(path, "wb");
+    if (!file || fwrite(data, 1, size, file) != size || fclose(file) != 0)
+        abort();
+}
+
+/* Whatever an import accepts must give a recording that reads back undamaged. */
+static inline void import_and_analyse(const char *source, const struct source_options *options)
+{
+    char path[PATH_MAX];
+    struct error error;
+    struct timeline *timeline;
+    if (path_temporary(path, &error))
+        abort();
+    int status = source_import(source, path, options, &error);
+    if (!status && reader_open(path, &timeline, &error))
+        abort();
+    unlink(path);
+    if (status)
+        return;
+    analyse(timeline);
+    array_each (mark, &timeline->catalog->marks)
+        if (strcmp(mark->kind, "damaged") == 0 && text_starts_with(mark->text, "The recording is"))
+            abort();
+    timeline->close(timeline);
+}
