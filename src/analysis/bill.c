@@ -190,7 +190,8 @@ static bool add_gpu(struct bill *bill, const struct report *report, int32_t id,
                            is_left_asleep(report->catalog, id), amounts_unknown(),
                            .power_samples = (double)telemetry_metric(telemetry, METRIC_POWER)->count};
     bool seen = report->gpus.items[id].busy_time_s > 0, added = true;
-    gpu.amounts.of[AMOUNT_MISSED_S] = telemetry->energy.unknown_s;
+    /* Whole milliseconds, so that rounding in the meter never reads as a gap. */
+    gpu.amounts.of[AMOUNT_MISSED_S] = round(telemetry->energy.unknown_s * 1000) / 1000;
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         const struct metric_summary *summary = telemetry_metric(telemetry, metric);
         gpu.means[metric] = summary->mean;

@@ -3,7 +3,6 @@
 #include "base/parse.h"
 #include "cli/cli.h"
 #include "cli/presentation.h"
-#include "cli/scope.h"
 #include "record/archive.h"
 #include "view/history_tables.h"
 
@@ -110,7 +109,6 @@ bool history_wanted(int count, char **paths)
 struct request {
     int table; /* or NONE */
     size_t top;
-    struct table_order order;
 };
 
 static const void *presentation_value(const char *name)
@@ -125,46 +123,27 @@ static const void *presentation_value(const char *name)
     return option->name ? option->target : &absent;
 }
 
-static const char *presentation_text(const char *name)
+static int read_request(struct request *request, struct error *error)
 {
-    return *(const char *const *)presentation_value(name);
-}
-
-static struct table rows_of(const struct history *history, const struct request *request)
-{
-    return history_table(history, request->table == NONE ? HISTORY_GROUPS : request->table);
-}
-
-static int read_request(const struct history *history, struct request *request, struct error *error)
-{
-    const char *name = presentation_text("table");
-    *request = (struct request){NONE,
-                                (size_t)(*(const int64_t *)presentation_value("top")),
-                                {presentation_text("sort"), *(const bool *)presentation_value("reverse")}};
-    if (scope_given() || presentation_text("per") || presentation_text("show"))
-        return fail(
-            error, ERROR_ARGUMENT,
-            "a history takes --since, --until, --by, --table, --sort and --top, and none of the other "
-            "options that choose what to report");
-    for (int which = 0; name && which < HISTORY_TABLE_COUNT; which++)
-        if (strcmp(name, history_table_names[which]) == 0)
+    const char *const *name = presentation_value("table"), *const *per = presentation_value("per");
+    const int64_t *top = presentation_value("top");
+    *request = (struct request){NONE, (size_t)*top};
+    if (*per)
+        return fail(error, ERROR_ARGUMENT, "--per is for the recording of a job, not for a history");
+    for (int which = 0; *name && which < HISTORY_TABLE_COUNT; which++)
+        if (strcmp(*name, history_table_names[which]) == 0)
             request->table = which;
-    if (name && request->table == NONE)
+    if (*name && request->table == NONE)
         return fail(error, ERROR_ARGUMENT,
-                    "a history has no table '%s': choose summary, groups, machines or gpus", name);
-    struct table rows = rows_of(history, request);
-    if (request->order.key ? !table_column(&rows, request->order.key) : request->order.reversed)
-        return fail(error, ERROR_ARGUMENT, "--sort needs a column that --csv shows, such as energy_j");
+                    "a history has no table '%s': choose summary, groups, machines or gpus", *name);
     return 0;
 }
 
-static int print(const struct history *history, const struct request *request, struct error *error)
+static void print(const struct history *history, const struct request *request)
 {
     struct terminal terminal = terminal_of(stdout), errors = terminal_of(stderr);
-    struct table rows = rows_of(history, request);
+    struct table rows = history_table(history, request->table == NONE ? HISTORY_GROUPS : request->table);
     enum table_format format = format_chosen();
-    if (request->order.key && !table_sort(&rows, request->order))
-        return fail_memory(error);
     if (format == FORMAT_JSON && request->table == NONE)
         history_write_json(history, stdout);
     else if (format != FORMAT_TEXT)
@@ -175,7 +154,6 @@ static int print(const struct history *history, const struct request *request, s
         history_print_table(history, request->table, &terminal, request->top);
     if (format == FORMAT_CSV || request->table != NONE)
         history_print_notes(history, &errors);
-    return 0;
 }
 
 int history_report(int count, char **paths)
@@ -186,13 +164,15 @@ int history_report(int count, char **paths)
     struct request request;
     if (count < 1)
         return cli_usage("name a folder that `gputally serve --record` keeps");
-    if (format_check(&error) || grouping_check(&error) || read_request(&history, &request, &error) ||
+    if (format_check(&error) || grouping_check(&error) || read_request(&request, &error) ||
         parse_moment("--since", since, &history.period.start_ns, &error) ||
         parse_moment("--until", until, &history.period.end_ns, &error))
         return cli_fail(&error);
     if (span_length(history.period) <= 0)
         return cli_usage("--until must be later than --since");
-    bool failed = archive_read(count, paths, &history, &error) || print(&history, &request, &error);
+    int status = archive_read(count, paths, &history, &error);
+    if (!status)
+        print(&history, &request);
     history_free(&history);
-    return failed ? cli_fail(&error) : EXIT_SUCCESS;
+    return status ? cli_fail(&error) : EXIT_SUCCESS;
 }

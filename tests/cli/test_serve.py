@@ -120,7 +120,7 @@ class Clients(ServeTest):
 
     def assert_nothing_missed(self, page):
         seconds = page.sum("accounted_seconds_total")
-        self.assertLess(page.sum("gpu_missed_seconds_total"), 0.001)
+        self.assertEqual(page.sum("gpu_missed_seconds_total"), 0)
         self.assertAlmostEqual(page.sum("gpu_power_samples_total"), SAMPLES_A_SECOND * seconds, delta=seconds + 2)
 
     def test_a_hundred_clients_and_stalled_ones_cost_no_sample(self):
@@ -222,7 +222,7 @@ class Faults(ServeTest):
         seconds = page.sum("last_update_timestamp_seconds") - start.sum("last_update_timestamp_seconds")
         for family in ("accounted_seconds_total", "process_held_seconds_total"):
             self.assertAlmostEqual(page.sum(family) - start.sum(family), seconds, places=3)
-        self.assertLess(page.sum("gpu_missed_seconds_total", gpu=0), 0.001)
+        self.assertEqual(page.sum("gpu_missed_seconds_total", gpu=0), 0)
         self.assertIn("GPU 1 was lost", self.stop())
 
     def test_an_xid_is_counted_once_with_its_time(self):
