@@ -8,9 +8,9 @@ TESTS ?= .
 CONFIGURE = cmake -S . -B $(BUILD) --log-level=WARNING -DCMAKE_INSTALL_PREFIX=$(PREFIX) $(CMAKE_FLAGS)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS) -- --no-print-directory
 
-# Scripts in bench/. Those that need a GPU say so in their first words.
-BENCH_GPU ?= $(shell grep -l '^"""On a real' bench/*.py)
-BENCH ?= $(filter-out $(BENCH_GPU),$(wildcard bench/*_speed.py))
+# A script in bench/ says in its first line which kind it is. Choose with, say, BENCH=bench/report_speed.py.
+BENCH ?= $(shell grep -l '^""".*Needs no GPU' bench/*.py)
+BENCH_GPU ?= $(shell grep -lE '^"""(On a real|.*runs on any driver)' bench/*.py)
 RUN_EACH = failed=0; for script in $(1); do echo "== $$script"; \
 	GPUTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B $$script || failed=1; done; exit $$failed
 

@@ -83,6 +83,8 @@ def make_deb(tree: Path, version: str, root: Path, dist: Path) -> None:
     share = root / "usr/share"
     (share / "zsh/site-functions").rename(share / "zsh/vendor-completions")
     (share / "doc/gputally/LICENSE").rename(share / "doc/gputally/copyright")
+    unit = share / "gputally/monitoring/gputally.service"
+    unit.write_text(unit.read_text().replace("/usr/local/bin/", "/usr/bin/"))
     run("gzip", "-9n", *share.glob("man/man1/*.1"))
     shutil.copytree(PACKAGING / "debian", root / "DEBIAN")
     control = root / "DEBIAN/control"
