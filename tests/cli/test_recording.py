@@ -20,7 +20,6 @@ class Recording(MachineTest):
 
     def test_it_is_readable_meanwhile_and_survives_a_killed_recorder(self):
         process = self.start_run(program("device 0 launch k 100 10 sync say a await-input launch k 9 9 sync say alive"))
-        time.sleep(1)
         self.eventually(lambda: calls(self.report()) == {"k": 100})
         process.kill()
         self.assertEqual(process.communicate("\n")[0], "alive\n")
@@ -30,7 +29,6 @@ class Recording(MachineTest):
 
     def test_a_reader_that_holds_a_lock_loses_nothing(self):
         process = self.start_run(program("device 0 say a duty 20 3000"))
-        time.sleep(0.7)
         with self.database() as database:
             database.execute("BEGIN")
             database.execute("SELECT count(*) FROM sqlite_master").fetchall()

@@ -14,7 +14,7 @@
 #include <math.h>
 #include <unistd.h>
 
-enum { MAX_ROWS = 40000 };
+enum { MAX_ROWS = 20000, USUAL_ROWS = 32 };
 enum step { ADD_ROW, ADD_EVENTS, ADD_MORE_EVENTS, ADD_SAMPLES, ADD_OVERVIEW, COMMIT, STEP_COUNT };
 
 static const char *const texts[] = {"run",           NULL,         "import", "_Z4fillPfm",
@@ -37,6 +37,26 @@ static double take_real(struct input *input)
     return form > 200 && form < 254 ? (double)(int64_t)take_number(input) : value;
 }
 
+/* Few rows keep the fuzzer fast, but some code is reached only by many. */
+static size_t take_count(struct input *input)
+{
+    uint8_t form = take_byte(input);
+    return form == UINT8_MAX && take_byte(input) == 1 ? MAX_ROWS : 1 + form % USUAL_ROWS;
+}
+
+/* Mostly what real work takes, from microseconds to a second. */
+static uint64_t take_span(struct input *input)
+{
+    uint8_t form = take_byte(input);
+    return form < 224 ? (uint64_t)(form % 14) * 100 << form / 14 * 4 / 3 : take_number(input);
+}
+
+static int32_t take_id(struct input *input, size_t count)
+{
+    uint8_t form = take_byte(input);
+    return form < 240 ? (int32_t)(form % count) : (int32_t)take_number(input);
+}
+
 static void add_row(struct recipe *recipe, const struct relation *relation)
 {
     union any_row row;
@@ -48,7 +68,11 @@ static void add_row(struct recipe *recipe, const struct relation *relation)
             *(const char **)value = texts[take_byte(&recipe->input) % COUNT_OF(texts)];
         else if (field->type == FIELD_REAL)
             *(double *)value = take_real(&recipe->input);
-        else if (field->type == FIELD_TIME || field->type == FIELD_INT64)
+        else if (field->type == FIELD_TIME)
+            *(uint64_t *)value = take_span(&recipe->input);
+        else if (field->type == FIELD_GPU || field->type == FIELD_PROCESS)
+            *(int32_t *)value = take_id(&recipe->input, field->type == FIELD_GPU ? recipe->catalog.gpus.count : recipe->catalog.processes.count);
+        else if (field->type == FIELD_INT64)
             *(uint64_t *)value = take_number(&recipe->input);
         else
             *(uint32_t *)value = (uint32_t)take_number(&recipe->input);
@@ -62,17 +86,17 @@ static void add_events(struct recipe *recipe, size_t count)
     struct event event = {.kind = take_byte(input) % (EVENT_KIND_COUNT + 1)};
     uint32_t *numbers[] = {&event.context,     &event.stream, &event.thread,
                            &event.correlation, &event.graph,  &event.grid[0]};
-    event.name = (int32_t)take_number(input);
-    event.process = (int32_t)take_number(input);
-    event.gpu = (int16_t)take_number(input);
+    event.name = take_id(input, recipe->catalog.names.texts.count);
+    event.process = take_id(input, recipe->catalog.processes.count);
+    event.gpu = (int16_t)take_id(input, recipe->catalog.gpus.count);
     event.bytes = take_number(input);
     event.copy_kind = take_byte(input) % COPY_KIND_COUNT;
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         *numbers[i] = (uint32_t)take_number(input);
     event.grid[1] = event.grid[2] = event.grid[0];
     event.block[0] = event.block[1] = event.block[2] = (uint16_t)take_number(input);
-    uint64_t start_ns = recipe->now_ns += take_number(input), length_ns = take_number(input);
-    for (uint64_t step_ns = take_number(input); count-- && recipe->rows++ < MAX_ROWS; start_ns += step_ns) {
+    uint64_t start_ns = recipe->now_ns += take_span(input), length_ns = take_span(input);
+    for (uint64_t step_ns = take_span(input); count-- && recipe->rows++ < MAX_ROWS; start_ns += step_ns) {
         event.start_ns = (int64_t)start_ns;
         event.end_ns = (int64_t)(start_ns + length_ns);
         event.correlation++;
@@ -84,12 +108,13 @@ static void add_samples(struct recipe *recipe, enum stream stream)
 {
     struct input *input = &recipe->input;
     struct sample sample = {.metric = take_byte(input) % (METRIC_COUNT + 2)};
-    sample.gpu = (int16_t)take_number(input);
-    sample.process = (int32_t)(take_number(input) - 1);
+    sample.gpu = (int16_t)take_id(input, recipe->catalog.gpus.count);
+    bool per_process = sample.metric < METRIC_COUNT && metric_table[sample.metric].per_process;
+    sample.process = per_process != (take_byte(input) >= 240) ? take_id(input, recipe->catalog.processes.count) : NONE;
     sample.value = take_real(input);
     double rise = take_real(input);
-    uint64_t time_ns = recipe->now_ns + take_number(input), step_ns = take_number(input);
-    for (int count = take_byte(input); count-- >= 0 && recipe->rows++ < MAX_ROWS; time_ns += step_ns) {
+    uint64_t time_ns = recipe->now_ns + take_span(input), step_ns = take_span(input);
+    for (size_t count = take_count(input); count-- && recipe->rows++ < MAX_ROWS; time_ns += step_ns) {
         sample.time_ns = (int64_t)time_ns;
         writer_add(recipe->writer, stream, &sample, 1);
         sample.value += rise;
@@ -104,7 +129,7 @@ static void write_recipe(struct input input, const char *path)
     if (!catalog_init(catalog) || writer_open(path, &recipe.writer, &error))
         abort();
     catalog->run.source = "run";
-    catalog->run.end_ns = (int64_t)take_number(&recipe.input);
+    catalog->run.end_ns = (int64_t)(8 * take_span(&recipe.input));
     catalog_add_gpu(catalog, 0);
     for (int id = 0; id < 3; id++) {
         (void)array_push(&catalog->processes, (struct process){.pid = id, .traced = id < 2});
@@ -116,7 +141,7 @@ static void write_recipe(struct input input, const char *path)
         if (step == ADD_ROW)
             add_row(&recipe, &relations[take_byte(&recipe.input) % RELATION_COUNT]);
         else if (step == ADD_EVENTS || step == ADD_MORE_EVENTS)
-            add_events(&recipe, step == ADD_EVENTS ? 1 : take_number(&recipe.input));
+            add_events(&recipe, step == ADD_EVENTS ? 1 : take_count(&recipe.input));
         else if (step == COMMIT)
             writer_commit(recipe.writer, &(struct commit){catalog, .hasty = true}, &error);
         else
