@@ -10,6 +10,8 @@
 /* The settled part grows in jumps, and must not lose its start in the last one. */
 #define SPARE_NS (5 * SECOND)
 #define RETRY_NS (50 * MILLISECOND)
+/* An answer at once waits this long for a run that is behind. What that has not delivered is then sampled. */
+#define PATIENCE_NS (100 * MILLISECOND)
 
 static const char *gpus;
 static bool all_users;
@@ -58,6 +60,33 @@ static void drop_unfinished_note(struct report *report)
     report->notes.count = kept;
 }
 
+static int await_past(struct live *live, struct timeline **timeline, struct span *window, struct error *error)
+{
+    int64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
+    do {
+        if (live_look(live, timeline, window, error))
+            return error->code;
+        if (span_length(*window) >= MAX_LOOK_BACK_NS / 4)
+            return 0;
+    } while (monotonic_ns() < deadline_ns && cli_sleep_until(monotonic_ns() + RETRY_NS));
+    window->end_ns = (*timeline)->catalog->run.end_ns;
+    return 0;
+}
+
+static int await_next(struct live *live, int64_t length_ns, struct timeline **timeline, struct span *window,
+                      struct error *error)
+{
+    bool interrupted = false;
+    for (*window = (struct span){0}; !interrupted && span_length(*window) < length_ns;) {
+        interrupted = !cli_sleep_until(monotonic_ns() + MAX(length_ns - span_length(*window), RETRY_NS));
+        if (live_look(live, timeline, window, error))
+            return error->code;
+    }
+    window->end_ns = MIN(window->end_ns, window->start_ns + length_ns);
+    return span_length(*window) > 0 ? 0
+                                    : fail(error, ERROR_STATE, "interrupted before anything was measured");
+}
+
 int glance_take(int64_t window_ns, struct glance *glance, struct error *error)
 {
     struct live_options options = {.samples_ns = window_ns + SPARE_NS,
@@ -67,20 +96,11 @@ int glance_take(int64_t window_ns, struct glance *glance, struct error *error)
     if (watch_choose(&options, error) || live_open(&options, &glance->live, error))
         return error->code;
     cli_defer_interrupts();
-    struct timeline *timeline;
+    struct timeline *timeline = NULL;
     struct span settled;
-    int64_t next_ns = monotonic_ns() + window_ns, least_ns = window_ns ? window_ns : PROCESS_SAMPLE_PERIOD_NS;
-    bool interrupted;
-    do {
-        interrupted = !cli_sleep_until(next_ns);
-        if (live_look(glance->live, &timeline, &settled, error))
-            return error->code;
-        next_ns = monotonic_ns() + MAX(least_ns - span_length(settled), RETRY_NS);
-    } while (!interrupted && span_length(settled) < least_ns);
-    if (span_length(settled) <= 0)
-        return fail(error, ERROR_STATE, "interrupted before anything was measured");
-    if (window_ns)
-        settled.end_ns = MIN(settled.end_ns, settled.start_ns + window_ns);
+    if (window_ns ? await_next(glance->live, window_ns, &timeline, &settled, error)
+                  : await_past(glance->live, &timeline, &settled, error))
+        return error->code;
     if (report_build_window(timeline, settled, &glance->report, error))
         return error->code;
     add_lifetimes(&glance->report);

@@ -100,6 +100,12 @@ class Ps(ProcessTest):
         self.assertGreater(row["share_pct"], 0)
         self.assertLess(row["share_high_pct"] - row["share_low_pct"], 0.1)
 
+    def test_a_run_that_is_behind_is_sampled_meanwhile(self):
+        self.start_run(program("device 0 launch k 1 600000000 say ready await-input"))
+        report = self.eventually(lambda: (report := self.ps())["gpus"][0]["busy_pct"] > 99 and report)
+        self.assertGreater(report["processes"][0]["share_pct"], 99)
+        self.assert_balanced(report)
+
     def test_cpu_use_is_the_process_s_own(self):
         spinner = self.start([sys.executable, "-c", "print(flush=True)\nwhile True: pass"])
         spinner.stdout.readline()

@@ -9,6 +9,7 @@ import unittest
 
 from machine import EPOCH, GPUTALLY, PROGRAM, SECOND, program
 from test_ps import HOSTILE, NAMESPACE, NEXT_PID, ProcessTest, needs_namespace
+from test_recording import MANY
 
 
 @unittest.skipUnless(shutil.which("tmux"), "tmux is not installed")
@@ -272,6 +273,14 @@ class Playback(TopTest):
         for row in rows:
             shown = self.see(rf"^ [A-Z] +{row['pid']} .* traced .*? ([\d.]+) s +[\d.]+ s ")[1]
             self.assert_near(float(shown), row["gpu_time_s"], 0.02)
+
+    def test_past_max_size_the_shares_are_unknown(self):
+        self.record(f"{MANY} sleep 5000", "--max-size", "256K")
+        self.top("job.tally")
+        self.see(r"^(playing|ended)")
+        self.press("w", "w", "w", "w", "End", then=r"^ended (.*\n)*  0 .* \d+/700 W")
+        self.see(r"^ A .* - - +traced ")
+        self.press("n", then="--max-size")
 
     def test_a_recording_sends_no_signal(self):
         process = self.job()
