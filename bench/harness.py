@@ -40,6 +40,10 @@ def report_of(*recordings: Path) -> Any:
     return json.loads(output_of([GPUTALLY, "report", "--json", *map(str, recordings)]))
 
 
+def own_row(report: Any) -> Any:
+    return next(process for process in report["processes"] if process["of_job"])
+
+
 class Counter:
     """GPU 0's energy counter, read straight from NVML and not through gputally."""
 

@@ -7,13 +7,8 @@ import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
-from harness import ROOT, build_cuda, report_of, run_together, under_run
-
-
-def own_row(report: Any) -> Any:
-    return next(process for process in report["processes"] if process["of_job"])
+from harness import ROOT, build_cuda, own_row, report_of, run_together, under_run
 
 
 def driver_seconds(recording: Path, pid: int) -> float:

@@ -8,13 +8,13 @@ import time
 from harness import ROOT
 
 sys.path.insert(0, str(ROOT / "examples"))
-from train import make_step  # noqa: E402
+from train import make_step, parse_options  # noqa: E402
 
 STEPS_PER_TURN = 20
 
 
 def main() -> None:
-    step = make_step(width=256, layers=6, batch=16, length=64)
+    step = make_step(parse_options(sys.argv[2:]))
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(sys.argv[1])
         while connection.recv(1):

@@ -31,7 +31,6 @@ static int32_t add_row(struct activities *activities, enum activity_group group,
     activity_array *rows = &activities->groups[group];
     struct activity row = {.name = activities->names.texts.items[name_id],
                            .short_name = activities->names.texts.items[brief_id],
-                           .gpu_time_s = NAN,
 
                            .min_s = NAN,
                            .max_s = NAN,
@@ -91,7 +90,7 @@ bool activities_add_event(struct activities *activities, const struct event *eve
 
 bool activities_add_total(struct activities *activities, const struct total *total)
 {
-    if (total->kind >= EVENT_SWITCH_IN)
+    if (total->kind == EVENT_RANGE || total->kind >= EVENT_SWITCH_IN)
         return true;
     struct activity *row = activities_row(activities, total->kind, total->name);
     if (!row)
@@ -144,11 +143,9 @@ static void describe_durations(struct activity *row)
 /* A narrow interval reads best as a percentage, and a wide one as its ends. */
 static void describe_power(struct activities *activities, struct activity *row)
 {
-    if (isnan(row->power_w)) {
-        row->power_w = row->energy_j / row->time_s;
-        row->power_low_w = row->energy_low_j / row->time_s;
-        row->power_high_w = row->energy_high_j / row->time_s;
-    }
+    row->power_w = row->energy_j / row->time_s;
+    row->power_low_w = row->energy_low_j / row->time_s;
+    row->power_high_w = row->energy_high_j / row->time_s;
     if (!isfinite(row->power_w))
         return;
     char text[128];

@@ -1,4 +1,4 @@
-/* Events grouped by kind and name. */
+/* Events grouped by kind and name, but for ranges, which nest, and switches. */
 #pragma once
 
 #include "analysis/sequence.h"
@@ -12,7 +12,8 @@ struct activity {
     double calls, time_s, share_pct, avg_s, median_s, min_s, max_s;
     double p90_s, p95_s, p99_s, first_s, warmup_calls, warmup_time_s, steady_avg_s;
     double noise_s; /* half the width of the mean's 95% interval */
-    double bytes, avg_bytes, bytes_per_s, gpu_time_s;
+    double bytes, avg_bytes, bytes_per_s;
+    double unfitted_s; /* the part of its time whose energy is only a share by time */
     double energy_j, energy_low_j, energy_high_j, power_w, power_low_w, power_high_w;
     const char *energy_method;
     const char *power_range;                  /* the power and its interval, for people */

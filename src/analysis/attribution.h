@@ -1,15 +1,33 @@
 /* Shares each GPU's energy out among kernels, ranges and processes. docs/energy.md gives the method. */
 #pragma once
 
+#include "analysis/bundles.h"
 #include "analysis/report.h"
+#include "analysis/tariff.h"
+
+struct attribution {
+    const struct catalog *catalog;
+    const struct telemetry *telemetry;
+    ARRAY(struct tariff) tariffs; /* by GPU */
+    struct keys keys;
+    ARRAY(int32_t) parts_by_key;
+    struct bundles bundles;
+    ARRAY(double)
+    energy_before_j; /* of all the GPUs, by the telemetry's bin; made for the first untraced range */
+};
 
 /* NULL when memory runs out. */
-struct attribution *attribution_create(const struct catalog *catalog, struct span window);
+struct attribution *attribution_create(const struct catalog *catalog, const struct telemetry *telemetry);
 /* Takes every event from the ledger, whatever a filter says: the fit needs them all. `listed` ones are those
- * that the report's activities count. False when memory runs out. */
+ * that the report's tables count. These return false when memory runs out. */
 bool attribution_hear(struct attribution *attribution, const struct event *event, int64_t worked_ns,
                       bool listed);
-/* Fills in the energy of the report's GPUs, processes and activities, before those are finished. */
+bool attribution_hear_switch(struct attribution *attribution, int32_t gpu, struct span span);
+bool attribution_add_total(struct attribution *attribution, const struct total *total, bool listed);
+/* Fills in the energy of the report's GPUs, processes and activities, before those are finished, and its
+ * bundles. */
 int attribution_finish(struct attribution *attribution, struct timeline *timeline, struct report *report,
                        struct error *error);
+/* After that: the part that some GPU work belongs to, or NULL. */
+const struct part *attribution_part(struct attribution *attribution, const struct event *work);
 void attribution_free(struct attribution *attribution);

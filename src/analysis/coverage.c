@@ -46,6 +46,18 @@ bool coverage_settle(struct coverage *coverage)
     return true;
 }
 
+static int compare_to_span(const void *time_ns, const void *span)
+{
+    return (*(const int64_t *)time_ns >= ((const struct span *)span)->end_ns) -
+           (*(const int64_t *)time_ns < ((const struct span *)span)->start_ns);
+}
+
+bool spans_contain(const span_array *spans, int64_t time_ns)
+{
+    return spans->count &&
+           bsearch(&time_ns, spans->items, spans->count, sizeof *spans->items, compare_to_span);
+}
+
 void coverage_free(struct coverage *coverage)
 {
     array_free(&coverage->spans);

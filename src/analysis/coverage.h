@@ -24,6 +24,9 @@ bool coverage_add(struct coverage *coverage, struct span span);
 bool coverage_settle(struct coverage *coverage);
 void coverage_free(struct coverage *coverage);
 
+/* For spans that are in order and apart. */
+bool spans_contain(const span_array *spans, int64_t time_ns);
+
 /* Appends a span that starts no earlier than the last, and joins the two if they touch. */
 static inline bool spans_extend(span_array *spans, struct span span)
 {

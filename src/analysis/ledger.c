@@ -9,6 +9,7 @@
 /* Where nothing lists the processes, so much more utilisation than trace means that somebody else was there.
  */
 static const double unexplained_share = 0.15;
+static const double negligible_share = 0.03;
 
 struct books {
     struct ledger *ledger;
@@ -168,6 +169,9 @@ static bool balance(struct books *books, int32_t id)
         double untraced_s = isnan(remainder_s) ? epoch->displaced_s
                             : all_of_it        ? remainder_s
                                                : fmin(epoch->far_s + epoch->displaced_s, remainder_s);
+        if (fmax(untraced_s, given_s) > negligible_share * epoch->traced_s &&
+            !spans_extend(&gpu->untraced, epoch->span))
+            return false;
         known |= !isnan(remainder_s);
         sampled_s += given_s;
         gpu->switch_s += epoch->switch_s;
@@ -194,7 +198,8 @@ static int keep_books(struct timeline *timeline, struct books *books, struct err
     bool from_totals = timeline->catalog->run.detail_end_ns;
     for (size_t id = 0; id < ledger->gpus.count; id++) {
         const struct bins *like = &books->telemetry->gpus.items[id].power;
-        traced_init(&books->traces[id], &books->presences[id], &ledger->gpus.items[id].busy, books->listener);
+        traced_init(&books->traces[id], (int32_t)id, &books->presences[id], &ledger->gpus.items[id].busy,
+                    books->listener);
         if (!bins_init(&ledger->gpus.items[id].busy, like->window, like->width_ns, like->count))
             return fail_memory(error);
     }
@@ -233,8 +238,10 @@ int ledger_build(struct timeline *timeline, const struct telemetry *telemetry, s
 
 void ledger_free(struct ledger *ledger)
 {
-    array_each (gpu, &ledger->gpus)
+    array_each (gpu, &ledger->gpus) {
         bins_free(&gpu->busy);
+        array_free(&gpu->untraced);
+    }
     array_free(&ledger->gpus);
     array_free(&ledger->accounts);
     keys_free(&ledger->keys);

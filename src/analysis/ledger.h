@@ -15,9 +15,10 @@ struct account {
 /* The figures are NaN if nothing tells how busy the GPU was. */
 struct ledger_gpu {
     double busy_s, idle_s, switch_s, unattributed_s;
-    const char *method; /* "traced" or "sampled", by what most of the busy time rests on */
-    struct bins busy;   /* the share of each of the telemetry's bins in which work ran */
-    bool mps, guessed;  /* guessed: traced kernels ran beside untraced work, with no switch records */
+    const char *method;  /* "traced" or "sampled", by what most of the busy time rests on */
+    struct bins busy;    /* the share of each of the telemetry's bins in which work ran */
+    span_array untraced; /* in which more than a little of the work was not traced */
+    bool mps, guessed;   /* guessed: traced kernels ran beside untraced work, with no switch records */
     double slice_s, switch_cost_s; /* as a replay used them; otherwise NaN */
 };
 

@@ -91,7 +91,10 @@ static void add_counter(struct meter *meter, const struct sample *sample)
 
 void meter_add(struct meter *meter, const struct sample *sample)
 {
-    if (sample->metric == METRIC_ENERGY && !isnan(sample->value)) {
+    if (sample->metric == METRIC_ENERGY && isnan(sample->value)) {
+        /* What the counter rose by while nobody recorded belongs to no recording. */
+        meter->anchored = meter->doubting = false;
+    } else if (sample->metric == METRIC_ENERGY) {
         advance(meter, sample->time_ns);
         add_counter(meter, sample);
     } else if (sample->metric <= METRIC_POWER_AVERAGE &&
@@ -150,14 +153,19 @@ struct energy meter_read(struct meter *meter)
     return energy;
 }
 
-struct energy meter_read_region(struct meter *meter)
+double meter_lag_s(const struct meter *meter)
 {
     /* A sample holds for one period, and tells of the one before, through a filter of a little less. */
     static const double lag_in_periods = 1.4;
+    return lag_in_periods * fmin(cadence_of(meter), 1);
+}
+
+struct energy meter_read_region(struct meter *meter)
+{
     struct energy energy = meter_read(meter);
     if (!meter_has_fine_power(meter) || isnan(meter->first_power_w))
         return energy;
-    double lag_s = lag_in_periods * cadence_of(meter), window_s = to_seconds(span_length(meter->window));
+    double lag_s = meter_lag_s(meter), window_s = to_seconds(span_length(meter->window));
     /* Of a window shorter than the lag the sensor has seen little: the card may have drawn up to its limit.
      */
     double unseen_s = fmax(fmin(window_s, 2 * lag_s - window_s), 0);

@@ -48,5 +48,7 @@ struct energy meter_read(struct meter *meter);
 /* For a window whose work starts and stops at its edges: adds what the sensor had yet to show at the end,
  * and takes out what it still owed at the start. It needs no sample from after the window. */
 struct energy meter_read_region(struct meter *meter);
+/* How far the power series is behind the work, on the whole. */
+double meter_lag_s(const struct meter *meter);
 /* Whether the power series so far is fine enough to measure a fraction of a second. */
 bool meter_has_fine_power(const struct meter *meter);

@@ -11,6 +11,9 @@
 /* Samples at 0% are left out, so a silence this long is an idle card. */
 #define EPISODE_GAP_NS (700 * MILLISECOND)
 
+/* Every epoch lists its members, so with a crowd on the card the epochs are kept from getting too many. */
+enum { CROWD = 64, MAX_MEMBERS = 1 << 21 };
+
 struct stay {
     struct span span;
     int32_t process;
@@ -21,6 +24,7 @@ typedef ARRAY(struct stay) stay_array;
 struct reading {
     const struct catalog *catalog;
     struct presence *gpus;
+    ARRAY(struct relay) relays; /* by GPU, process and time */
     ARRAY(span_array) episodes; /* by GPU: the stretches in which the samples never stop for long */
 };
 
@@ -60,16 +64,40 @@ static bool add_stay(stay_array *stays, int32_t process, struct span span)
     return span.end_ns <= span.start_ns || array_push(stays, (struct stay){span, process});
 }
 
+static int compare_relays(const void *left, const void *right)
+{
+    const struct relay *a = left, *b = right;
+    return a->gpu != b->gpu           ? COMPARE(a->gpu, b->gpu)
+           : a->process != b->process ? COMPARE(a->process, b->process)
+                                      : COMPARE(a->end_ns, b->end_ns);
+}
+
+/* The first relay of the hold's process and GPU that lasts until a time, or one of another. */
+static size_t first_relay(const struct reading *reading, const struct hold *hold, int64_t time_ns)
+{
+    struct relay wanted = {.end_ns = time_ns, .process = hold->process, .gpu = hold->gpu};
+    size_t low = 0, high = reading->relays.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_relays(&reading->relays.items[middle], &wanted) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 /* Adds the parts of a hold that no trace covers. */
-static bool add_untraced(stay_array *stays, const struct catalog *catalog, const struct hold *hold,
+static bool add_untraced(stay_array *stays, const struct reading *reading, const struct hold *hold,
                          struct span span)
 {
-    const struct process *process = &catalog->processes.items[hold->process];
+    const struct process *process = &reading->catalog->processes.items[hold->process];
     if (process->traced)
         span.start_ns = process->trace_end_ns ? MAX(span.start_ns, process->trace_end_ns) : span.end_ns;
-    array_each (relay, &catalog->relays) {
-        if (relay->process != hold->process || relay->gpu != hold->gpu)
-            continue;
+    for (size_t i = first_relay(reading, hold, span.start_ns); i < reading->relays.count; i++) {
+        const struct relay *relay = &reading->relays.items[i];
+        if (relay->process != hold->process || relay->gpu != hold->gpu || span.start_ns >= span.end_ns)
+            break;
         if (!add_stay(stays, hold->process, (struct span){span.start_ns, MIN(relay->start_ns, span.end_ns)}))
             return false;
         span.start_ns = MAX(span.start_ns, relay->end_ns);
@@ -106,7 +134,7 @@ static bool list_stays(const struct reading *reading, int32_t gpu, stay_array *s
         presence->mps |= hold->mps;
         if (skip_foreign && catalog->processes.items[hold->process].origin == PROCESS_FOREIGN)
             continue;
-        if (!add_untraced(stays, catalog, hold,
+        if (!add_untraced(stays, reading, hold,
                           is_listed(hold) ? span : widen_to_episodes(span, &reading->episodes.items[gpu])))
             return false;
     }
@@ -115,23 +143,32 @@ static bool list_stays(const struct reading *reading, int32_t gpu, stay_array *s
     return true;
 }
 
+static int compare_members(const void *a, const void *b)
+{
+    return COMPARE(((const struct member *)a)->process, ((const struct member *)b)->process);
+}
+
 static bool add_epoch(struct presence *presence, struct span span, const stay_array *present)
 {
     struct epoch epoch = {span, presence->members.count};
-    array_each (stay, present) {
-        bool known = false;
-        for (size_t i = epoch.first_member; i < presence->members.count; i++)
-            known |= presence->members.items[i].process == stay->process;
-        if (!known && !array_push(&presence->members, (struct member){stay->process, 0}))
+    array_each (stay, present)
+        if (!array_push(&presence->members, (struct member){stay->process, 0}))
             return false;
+    if (present->count) {
+        struct member *members = presence->members.items + epoch.first_member;
+        qsort(members, present->count, sizeof *members, compare_members);
+        for (size_t i = 0; i < present->count; i++)
+            if (!i || members[i].process != members[i - 1].process)
+                members[epoch.member_count++] = members[i];
     }
-    epoch.member_count = presence->members.count - epoch.first_member;
+    presence->members.count = epoch.first_member + epoch.member_count;
     return array_push(&presence->epochs, epoch);
 }
 
 static bool cut_epochs(struct presence *presence, struct span window, const stay_array *stays)
 {
     stay_array present = {0};
+    int64_t crowded_step_ns = span_length(window) / MAX_MEMBERS + 1;
     size_t next = 0;
     bool cut = true;
     do {
@@ -147,6 +184,9 @@ static bool cut_epochs(struct presence *presence, struct span window, const stay
             }
         }
         present.count = kept;
+        if (kept > CROWD)
+            end_ns = MAX(end_ns, MIN(window.start_ns + crowded_step_ns * (int64_t)MIN(kept, MAX_MEMBERS / 2),
+                                     window.end_ns));
         cut = cut && add_epoch(presence, (struct span){window.start_ns, end_ns}, &present);
         window.start_ns = end_ns;
     } while (cut && window.start_ns < window.end_ns);
@@ -232,6 +272,9 @@ static int read_all(struct timeline *timeline, struct span window, struct readin
 {
     const struct catalog *catalog = timeline->catalog;
     bool all_listed = true;
+    if (!array_copy(&reading->relays, &catalog->relays))
+        return fail_memory(error);
+    array_sort(&reading->relays, compare_relays);
     array_each (hold, &catalog->holds)
         all_listed &= is_listed(hold) || catalog->processes.items[hold->process].traced;
     if (!all_listed && timeline_scan(timeline, STREAM_SAMPLES, note_episodes, reading, error))
@@ -263,6 +306,7 @@ int presence_read(struct timeline *timeline, struct span window, struct presence
     array_each (episodes, &reading.episodes)
         array_free(episodes);
     array_free(&reading.episodes);
+    array_free(&reading.relays);
     return status;
 }
 

@@ -44,9 +44,14 @@ static bool hear_event(void *context, const struct event *event, int64_t worked_
            (!listed || activities_add_event(&report->activities, event, worked_ns));
 }
 
+static bool hear_switch(void *context, int32_t gpu, struct span span)
+{
+    return attribution_hear_switch(((struct builder *)context)->report->attribution, gpu, span);
+}
+
 static bool hear_unlisted(void *context, const struct event *event, int64_t worked_ns)
 {
-    return attribution_hear(((struct report *)context)->attribution, event, worked_ns, false);
+    return attribution_hear(((struct builder *)context)->report->attribution, event, worked_ns, false);
 }
 
 static const char *throttle_reasons(struct report *report, const struct gpu_telemetry *telemetry)
@@ -176,12 +181,16 @@ static void describe_run(struct report *report, struct span window)
 
 static bool add_totals(struct report *report, const struct filter *filter)
 {
-    array_each (total, &report->catalog->totals)
-        if (total->kind < EVENT_KIND_COUNT && filter_chooses(&filter->gpus, total->gpu) &&
-            filter_chooses(&filter->processes, total->process) &&
-            (total->kind > EVENT_MEMSET || filter_chooses(&filter->names, total->name)) &&
-            !activities_add_total(&report->activities, total))
+    array_each (total, &report->catalog->totals) {
+        if (total->kind >= EVENT_KIND_COUNT)
+            continue;
+        bool listed = filter_chooses(&filter->gpus, total->gpu) &&
+                      filter_chooses(&filter->processes, total->process) &&
+                      (total->kind > EVENT_MEMSET || filter_chooses(&filter->names, total->name));
+        if (!attribution_add_total(report->attribution, total, listed) ||
+            (listed && !activities_add_total(&report->activities, total)))
             return false;
+    }
     return true;
 }
 
@@ -199,7 +208,7 @@ static int build(struct timeline *timeline, struct span window, const struct fil
 {
     const struct catalog *catalog = timeline->catalog;
     describe_run(report, window);
-    report->attribution = attribution_create(catalog, window);
+    report->attribution = attribution_create(catalog, &report->telemetry);
     if (!report->attribution)
         return fail_memory(error);
     if (telemetry_read(timeline, window, &report->telemetry, error) ||
@@ -218,6 +227,7 @@ static int build(struct timeline *timeline, struct span window, const struct fil
     report->summary.events = report->activities.event_count;
     choose_counted(report, filter);
     sum_counted(report);
+    report_apply_factors(report, (struct factors){NAN, NAN});
     if (!notes_list(report))
         return fail_memory(error);
     keep_chosen_processes(report, filter);
@@ -247,7 +257,8 @@ static int build_with_findings(struct timeline *timeline, struct builder *builde
     if (filter->names.count && !report->focus)
         return fail_memory(error);
     if (evidence_init(&builder->evidence, timeline, window, filter, error) ||
-        build(timeline, window, filter, (struct work_listener){hear_event, builder}, report, error))
+        build(timeline, window, filter, (struct work_listener){hear_event, builder, hear_switch}, report,
+              error))
         return error->code;
     if (report->focus && !focus_finish(report->focus, run->start_ns))
         return fail_memory(error);
@@ -276,7 +287,9 @@ int report_build_window(struct timeline *timeline, struct span window, struct re
                         struct error *error)
 {
     *report = (struct report){.catalog = timeline->catalog, .activities.catalog = timeline->catalog};
-    return build(timeline, window, &everything, (struct work_listener){hear_unlisted, report}, report, error);
+    return build(timeline, window, &everything,
+                 (struct work_listener){hear_unlisted, &(struct builder){.report = report}, hear_switch},
+                 report, error);
 }
 
 bool report_add_per(struct report *report, const char *unit, double count)
@@ -288,8 +301,24 @@ bool report_add_per(struct report *report, const char *unit, double count)
                                           summary->above_idle_energy_j / count, count / summary->duration_s});
 }
 
+void report_apply_factors(struct report *report, struct factors factors)
+{
+    static const double joules_per_kwh = 3.6e6;
+#define APPLY(row)                                                                                           \
+    ((row)->price = (row)->energy_j / joules_per_kwh * factors.price,                                        \
+     (row)->carbon_g = (row)->energy_j / joules_per_kwh * factors.carbon_g)
+    APPLY(&report->summary);
+    array_each (process, &report->processes)
+        APPLY(process);
+    array_each (group, &report->groups)
+        APPLY(group);
+}
+
 void report_free(struct report *report)
 {
+    array_free(&report->ranges);
+    array_free(&report->graphs);
+    array_free(&report->collectives);
     array_free(&report->per);
     array_free(&report->gpus);
     array_free(&report->processes);

@@ -17,6 +17,7 @@ struct report_gpu {
     const char *busy_method;
     double idle_energy_j, switch_energy_j, unattributed_energy_j;
     double peak_memory_bytes, memory_total_bytes, slice_s, switch_cost_s;
+    double sensor_delay_s, sensor_lag_s;              /* as the energy fit found them */
     double power_w, temperature_c, memory_used_bytes; /* at the window's end */
     const char *throttled;                            /* why, or NULL */
     const struct gpu_telemetry *telemetry;
@@ -34,6 +35,7 @@ struct report_process {
     double cpu_pct, memory_bytes, peak_memory_bytes;
     double energy_j, energy_low_j, energy_high_j;
     double held_idle_energy_j; /* its part of what the card drew while held and idle */
+    double price, carbon_g;
 };
 
 /* Its shares are of all the report's GPUs together. */
@@ -41,6 +43,23 @@ struct report_group {
     const char *name, *method;
     double processes, gpu_time_s, held_time_s, share_pct, share_low_pct, share_high_pct, memory_bytes,
         cpu_pct, energy_j;
+    double price, carbon_g;
+};
+
+/* A range with all inside it, a CUDA graph, or NCCL's collectives. */
+struct report_bundle {
+    const char *name, *path;
+    const char *label; /* the name, indented by the depth */
+    double depth, pid, calls;
+    double time_s, avg_s, min_s, max_s; /* on the host */
+    double gpu_time_s, energy_j, energy_low_j, energy_high_j, power_w;
+};
+
+typedef ARRAY(struct report_bundle) bundle_array;
+
+/* For each kWh: a price in any currency, and grams of CO2. NaN where none is given. */
+struct factors {
+    double price, carbon_g;
 };
 
 struct report_note {
@@ -64,6 +83,7 @@ struct report_summary {
     double duration_s, exit_code, exit_signal;
     double energy_j, energy_uncertainty_j, baseline_energy_j, above_idle_energy_j, mean_power_w;
 
+    double price, carbon_g;
     double events, own_cpu_s, guest_cpu_s, own_memory_bytes;
 };
 
@@ -78,6 +98,8 @@ struct report {
     ARRAY(struct report_note) notes;
     ARRAY(struct report_per) per;
     ARRAY(struct report_finding) findings; /* the costliest first */
+    bundle_array ranges;                   /* each is followed by those inside it */
+    bundle_array graphs, collectives;
     struct activities activities;
     struct focus *focus; /* NULL unless a filter chose work by name */
     struct telemetry telemetry;
@@ -95,6 +117,8 @@ int report_build_window(struct timeline *timeline, struct span window, struct re
                         struct error *error);
 /* `unit` must outlive the report. False when memory runs out. */
 bool report_add_per(struct report *report, const char *unit, double count);
+/* Turns the joules of the total, the processes and the groups into money and carbon. */
+void report_apply_factors(struct report *report, struct factors factors);
 void report_free(struct report *report);
 
 /* For the parts of the analysis: text that lasts as long as the report. */

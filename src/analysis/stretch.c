@@ -2,11 +2,14 @@
 
 #include <math.h>
 
+enum { MAX_HABITS = 1 << 14 };
+
 int32_t habits_learn(struct habits *habits, const struct event *kernel)
 {
     int64_t duration_ns = kernel->end_ns - kernel->start_ns;
-    int32_t id = keys_intern(&habits->keys,
-                             (struct key){{kernel->process, kernel->name, (int32_t)event_shape(kernel)}});
+    /* Where shapes keep changing they tell nothing, and would fill the memory. */
+    int32_t shape = habits->items.count < MAX_HABITS ? (int32_t)event_shape(kernel) : 0;
+    int32_t id = keys_intern(&habits->keys, (struct key){{kernel->process, kernel->name, shape}});
     if (id == NONE || !array_extend(&habits->items, (size_t)id + 1))
         return NONE;
     struct habit *habit = &habits->items.items[id];

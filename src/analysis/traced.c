@@ -5,15 +5,17 @@
 #include <math.h>
 
 enum { MAX_STRETCH_EVENTS = 16384 };
+/* No GPU has this much work in flight. The limits keep a hostile file within bounds of time and memory. */
+enum { MAX_PENDING = 1 << 18, MAX_REAL_CARRIED = 1024 };
 #define STRETCH_NS SECOND
 
 /* The error of a replay or of aligned records, as a share of a contested process's time. */
 static const double turns_error = 0.05;
 
-void traced_init(struct traced *traced, struct presence *presence, struct bins *busy,
+void traced_init(struct traced *traced, int32_t gpu, struct presence *presence, struct bins *busy,
                  struct work_listener listener)
 {
-    *traced = (struct traced){.presence = presence, .busy = busy, .listener = listener};
+    *traced = (struct traced){.gpu = gpu, .presence = presence, .busy = busy, .listener = listener};
     scheduler_init(&traced->scheduler);
 }
 
@@ -210,8 +212,13 @@ static bool settle(struct traced *traced, struct stretch stretch)
         working += segment->owner < 0;
     array_each (seat, &traced->seats)
         weigh_seat(traced, seat, working > 1);
-    array_each (segment, &traced->segments)
+    const struct work_listener *listener = &traced->listener;
+    array_each (segment, &traced->segments) {
         book(traced, segment);
+        if (segment->owner == OWNER_SWITCH && listener->hear_switch &&
+            !listener->hear_switch(listener->context, traced->gpu, segment->span))
+            return false;
+    }
     return retire(traced, &stretch);
 }
 
@@ -220,7 +227,7 @@ static bool settle(struct traced *traced, struct stretch stretch)
 static bool settle_if_due(struct traced *traced, int64_t now_ns)
 {
     size_t fresh = traced->pending.count - traced->carried;
-    if (fresh < 2 ||
+    if (fresh < (traced->carried > MAX_REAL_CARRIED ? traced->carried : 2) ||
         (fresh < MAX(MAX_STRETCH_EVENTS, traced->carried) && now_ns - traced->stretch_start_ns < STRETCH_NS))
         return true;
     int64_t until_ns = now_ns - 2 * MAX_SWITCH_OFFSET_NS;
@@ -242,6 +249,8 @@ bool traced_add(struct traced *traced, const struct event *event)
         return false;
     if (!event_is_gpu_work(event))
         return residency_add(&traced->seats.items[seat].residency, event);
+    if (traced->pending.count >= MAX_PENDING)
+        return traced->listener.hear(traced->listener.context, event, event->end_ns - event->start_ns);
     if (!traced->pending.count)
         traced->stretch_start_ns = event->start_ns;
     return array_push(&traced->pending, (struct pending){*event, seat, NONE, 0}) &&

@@ -11,6 +11,7 @@
 struct work_listener {
     bool (*hear)(void *context, const struct event *event, int64_t worked_ns);
     void *context;
+    bool (*hear_switch)(void *context, int32_t gpu, struct span span); /* may be NULL */
 };
 
 /* A traced process on this GPU. */
@@ -33,6 +34,7 @@ struct pending {
 };
 
 struct traced {
+    int32_t gpu;
     struct presence *presence;
     struct bins *busy;
     struct work_listener listener;
@@ -49,7 +51,7 @@ struct traced {
 };
 
 /* Adds to the presence's epochs and to the bins. These return false when memory runs out. */
-void traced_init(struct traced *traced, struct presence *presence, struct bins *busy,
+void traced_init(struct traced *traced, int32_t gpu, struct presence *presence, struct bins *busy,
                  struct work_listener listener);
 /* Takes the GPU's work and switch records in order of start. */
 bool traced_add(struct traced *traced, const struct event *event);

@@ -1,6 +1,7 @@
 /* Regions. Each open one has a meter for each GPU, which a light recorder feeds, so memory stays flat
  * however long a region lasts. */
 #include "api/api.h"
+#include "api/guest.h"
 
 #include "device/selection.h"
 #include "record/recorder.h"
@@ -17,6 +18,7 @@ struct gputally_region {
     gputally_region_options options;
     struct span span;
     double units;
+    uint64_t guest_range;
     bool ending;
     struct meter meters[];
 };
@@ -172,6 +174,7 @@ static void open_region(struct gputally_region *region)
     region->next = regions;
     regions = region;
     pthread_mutex_unlock(&lock);
+    region->guest_range = guest_begin_range(region->name);
 }
 
 int gputally_region_begin(const char *name, const gputally_region_options *options, gputally_region **region)
@@ -259,6 +262,7 @@ int gputally_region_end(gputally_region *region, gputally_region_result *result)
     pthread_mutex_unlock(&lock);
     if (region->options.synchronize)
         region->options.synchronize(region->options.context);
+    guest_end_range(region->guest_range);
     struct feed *feed = recorder_feed(recorder);
     pthread_mutex_lock(&lock);
     region->span.end_ns = feed_now(feed);

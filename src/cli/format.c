@@ -1,7 +1,9 @@
 #include "cli/format.h"
 
+#include <math.h>
 #include <string.h>
 
+struct factors given_factors = {NAN, NAN};
 const char *grouping_name;
 
 static bool as_json, as_csv;

@@ -16,6 +16,13 @@ enum table_format format_chosen(void);
         "by", 0, OPTION_TEXT, &grouping_name, "WHAT",                                                        \
             "Group the processes by user, job, container or command"                                         \
     }
+/* Two more rows. */
+#define FACTOR_OPTIONS                                                                                       \
+    {"price", 0, OPTION_NUMBER, &given_factors.price, "AMOUNT", "The price of a kWh, in any currency"},      \
+    {                                                                                                        \
+        "carbon", 0, OPTION_NUMBER, &given_factors.carbon_g, "GRAMS", "The CO2 of a kWh"                     \
+    }
+extern struct factors given_factors;
 extern const char *grouping_name;
 
 int grouping_check(struct error *error);

@@ -29,12 +29,14 @@ static struct report_style style;
 const struct option_spec presentation_options[] = {
     {"table", 0, OPTION_TEXT, &table_name, "NAME",
      "Print one table whole (for --csv the default is kernels): summary, gpus, processes, groups, kernels, "
-     "copies, api_calls, loads, ranges, per, notes, findings, gpu_trace, api_trace, histogram or over_time"},
+     "copies, api_calls, loads, ranges, graphs, collectives, per, notes, findings, gpu_trace, api_trace, "
+     "histogram or over_time"},
     {"sort", 0, OPTION_TEXT, &order.key, "COLUMN",
      "Sort by a column, named as in CSV: the largest first, or from A to Z"},
     {"reverse", 0, OPTION_FLAG, &order.reversed, NULL, "Sort the other way"},
     {"show", 0, OPTION_LIST, &shown_list, "COLUMNS", "The columns to show in text"},
     GROUPING_OPTION,
+    FACTOR_OPTIONS,
     {"per", 0, OPTION_LIST, &per_list, "UNIT=COUNT",
      "Give the energy for each unit of work, as in token=50000; may be repeated"},
     {"top", 0, OPTION_COUNT, &style.top, "N", "List this many rows in text, or of a trace"},
@@ -170,6 +172,7 @@ static int arrange(struct report *report, struct error *error)
                     "--kernel matches no work here: `--table kernels` lists the names");
     if (!processes_group(report, grouping_chosen()))
         return fail_memory(error);
+    report_apply_factors(report, given_factors);
     for (size_t i = 0; i < per_count; i++)
         if (!report_add_per(report, per[i].unit, per[i].count))
             return fail_memory(error);

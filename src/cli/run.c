@@ -9,7 +9,8 @@
 
 static struct job_options job_options = {.max_bytes = DEFAULT_MAX_BYTES, .warn = cli_warn};
 static const char *output;
-static bool force, quiet;
+static bool force, quiet, calibrate;
+static const double usual_calibration_s = 20;
 
 static const struct option_spec options[] = {
     {"output", 'o', OPTION_TEXT, &output, "FILE",
@@ -22,6 +23,11 @@ static const struct option_spec options[] = {
      "Load nothing into the program; measure from outside"},
     {"api-trace", 0, OPTION_FLAG, &job_options.trace.api_trace, NULL,
      "Record every CUDA call, not only the slow ones"},
+    {"calibrate", 0, OPTION_FLAG, &calibrate, NULL,
+     "After the warm-up, pause between launches for about 20 s, so that each kernel's energy can be told "
+     "apart"},
+    {"calibrate-for", 0, OPTION_NUMBER, &job_options.trace.calibration_s, "SECONDS",
+     "The same, for this long; four times as long halves the error"},
     {"cupti", 0, OPTION_TEXT, &job_options.trace.cupti, "FILE",
      "The libcupti to use where the program has loaded none"},
     {"max-size", 0, OPTION_SIZE, &job_options.max_bytes, "SIZE",
@@ -35,8 +41,11 @@ static int check_options(char path[PATH_MAX], struct error *error)
     static char cupti[PATH_MAX];
     if (job_options.max_bytes < MIN_MAX_BYTES)
         return fail(error, ERROR_ARGUMENT, "--max-size must be at least 256K");
-    if (job_options.no_trace && job_options.trace.api_trace)
-        return fail(error, ERROR_ARGUMENT, "choose one of --no-trace and --api-trace");
+    if (calibrate && job_options.trace.calibration_s <= 0)
+        job_options.trace.calibration_s = usual_calibration_s;
+    if (job_options.no_trace && (job_options.trace.api_trace || job_options.trace.calibration_s > 0))
+        return fail(error, ERROR_ARGUMENT, "choose one of --no-trace and %s",
+                    job_options.trace.api_trace ? "--api-trace" : "--calibrate");
     if (job_options.trace.cupti && !realpath(job_options.trace.cupti, cupti))
         return fail(error, ERROR_ARGUMENT, "cannot use --cupti %s: %s", job_options.trace.cupti,
                     strerror(errno));

@@ -17,6 +17,7 @@ struct name_slot {
 
 static struct ring ring;
 static pid_t recorder_pid;
+static _Atomic pid_t owner_pid;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct name_slot slots[RING_NAME_SLOTS];
 
@@ -50,7 +51,13 @@ bool channel_open(void)
         return false;
     bool opened = hand_over(connection, name);
     close(connection);
+    owner_pid = opened ? getpid() : 0;
     return opened;
+}
+
+bool channel_is_ours(void)
+{
+    return owner_pid == getpid();
 }
 
 bool channel_wanted(void)

@@ -1,10 +1,12 @@
-/* The guest's end of the ring. Every function but the first two needs the channel's lock. */
+/* The guest's end of the ring. Every function but the first three needs the channel's lock. */
 #pragma once
 
 #include "ring/ring.h"
 
 /* Makes the ring and hands it to the recorder. False means that the process goes untraced. */
 bool channel_open(void);
+/* False before that, and in a forked child, which has neither the ring nor the guest's thread. */
+bool channel_is_ours(void);
 /* False once the recorder has died or has ordered a stop. */
 bool channel_wanted(void);
 

@@ -16,6 +16,8 @@ enum {
     PTI_OBJECT_THREAD = 2,
     PTI_SWITCH_START = 1,
     PTI_SWITCH_END = 2,
+    PTI_ENTER = 0,
+    PTI_MAX_CALLBACK_ID = 2048,
     PTI_VERSION_11_8 = 18,
     PTI_VERSION_13_1 = 130100,
 };
@@ -101,6 +103,16 @@ struct pti_switch {
     uint32_t operation;
 };
 
+struct pti_callback {
+    int32_t site;
+    const char *function;
+    const void *parameters;
+    const int *result;
+    const char *symbol;
+};
+
+typedef void pti_callback_function(void *context, int domain, uint32_t callback_id,
+                                   const struct pti_callback *call);
 typedef void pti_request_function(uint8_t **buffer, size_t *size, size_t *max_records);
 typedef void pti_complete_function(void *context, uint32_t stream, uint8_t *buffer, size_t size,
                                    size_t valid_size);
@@ -116,6 +128,9 @@ struct cupti {
     int (*callback_name)(int domain, uint32_t callback_id, const char **name);
     /* These may be absent. */
     int (*set_thread_id_type)(int type);
+    int (*timestamp)(uint64_t *time_ns);
+    int (*subscribe)(void **subscriber, pti_callback_function *callback, void *context);
+    int (*enable_callback)(uint32_t enable, void *subscriber, int domain, uint32_t callback_id);
     int (*enable_driver_call)(uint32_t callback_id, uint8_t enable);
     int (*enable_runtime_call)(uint32_t callback_id, uint8_t enable);
 };

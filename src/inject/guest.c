@@ -1,10 +1,13 @@
 /* The guest's life: the driver starts it, a thread flushes CUPTI, and exit ends it.
  * It prints nothing, handles no signal and never waits without a bound. Any failure means untraced. */
 #include "inject/buffers.h"
+#include "inject/calibration.h"
 #include "inject/calls.h"
 #include "inject/channel.h"
+#include "inject/clock.h"
 #include "inject/driver.h"
 #include "inject/locate.h"
+#include "inject/ranges.h"
 #include "inject/translate.h"
 
 #include <errno.h>
@@ -32,7 +35,7 @@ static const int kinds[] = {PTI_KIND_MEMCPY, PTI_KIND_MEMSET, PTI_KIND_PEER_COPY
 static struct cupti cupti;
 static struct ring_status status = {.code = RING_CUPTI_ABSENT};
 static bool has_switch_records;
-static pid_t owner_pid; /* a forked child has neither the ring nor the thread */
+
 static _Atomic uint32_t flusher_id;
 static _Atomic bool stopped, silent;
 
@@ -51,6 +54,8 @@ static void send_status(const struct ring_status *record, enum ring_state state)
 /* The kinds stay enabled, because the other client may need them. */
 static void yield_to_other_client(void)
 {
+    ranges_stop();
+    calibration_stop();
     if (!atomic_exchange(&stopped, true))
         send_status(&(struct ring_status){.code = RING_CUPTI_TAKEN}, RING_UNTRACED);
 }
@@ -58,21 +63,14 @@ static void yield_to_other_client(void)
 /* A request is always met: before 12.9 a refusal can crash CUPTI. What is too much is dropped at the ring. */
 static void lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
 {
-    *buffer = getpid() == owner_pid ? buffers_lend() : malloc(BUFFER_BYTES);
+    *buffer = channel_is_ours() ? buffers_lend() : malloc(BUFFER_BYTES);
     *size = *buffer ? BUFFER_BYTES : 0;
     *max_records = 0;
 }
 
-static int64_t read_clock_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 static void forward_records(uint8_t *buffer, size_t valid_size)
 {
-    int64_t began_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t began_ns = guest_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     void *record = NULL;
     while (cupti.next_record(buffer, valid_size, &record) == PTI_SUCCESS) {
         /* A context proves that the driver has started, and the recorder needs the devices before it. */
@@ -82,13 +80,13 @@ static void forward_records(uint8_t *buffer, size_t valid_size)
         translate_record(record, flusher_id);
         channel_unlock();
     }
-    channel_control()->cpu_ns += read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+    channel_control()->cpu_ns += guest_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
 }
 
 static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid_size)
 {
     (void)size;
-    if (getpid() != owner_pid || !buffer)
+    if (!channel_is_ours() || !buffer)
         return;
     if (!buffers_owns(buffer)) {
         yield_to_other_client();
@@ -105,7 +103,7 @@ static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
 
 static void flush(uint32_t flags)
 {
-    int64_t now_ns = read_clock_ns(CLOCK_REALTIME);
+    int64_t now_ns = guest_wall_ns();
     uint64_t traffic = buffers_traffic();
     cupti.flush_all(flags);
     silent = buffers_traffic() == traffic;
@@ -125,6 +123,8 @@ static bool probe_is_answered(void)
 static void stop_tracing(void)
 {
     stopped = true;
+    ranges_stop();
+    calibration_stop();
     calls_disable(&cupti);
     cupti.disable(PTI_KIND_KERNEL);
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
@@ -136,7 +136,7 @@ static void stop_tracing(void)
 /* Returns the flag's value once it is set, or after the time. */
 static bool await(const bool *flag, long milliseconds)
 {
-    int64_t deadline_ns = read_clock_ns(CLOCK_MONOTONIC) + milliseconds * 1000000;
+    int64_t deadline_ns = guest_clock_ns(CLOCK_MONOTONIC) + milliseconds * 1000000;
     struct timespec deadline = {.tv_sec = deadline_ns / 1000000000, .tv_nsec = deadline_ns % 1000000000};
     pthread_mutex_lock(&flusher_lock);
     while (!*flag && pthread_cond_timedwait(&flusher_changed, &flusher_lock, &deadline) == 0)
@@ -169,6 +169,7 @@ static void *run_flusher(void *unused)
             yield_to_other_client();
         else if (!channel_wanted())
             stop_tracing();
+        calibration_tend();
     }
     announce(&flusher_done);
     return unused;
@@ -176,7 +177,7 @@ static void *run_flusher(void *unused)
 
 static void finish(void)
 {
-    if (getpid() != owner_pid)
+    if (!channel_is_ours())
         return;
     announce(&exiting);
     if (!await(&flusher_done, EXIT_WAIT_MS) || stopped)
@@ -185,6 +186,7 @@ static void finish(void)
     cupti.register_callbacks(lend_buffer, take_buffer);
     size_t lent = buffers_out();
     flush(PTI_FLUSH_FORCED);
+    calibration_stop();
     if (lent && silent)
         yield_to_other_client();
     if (!atomic_exchange(&stopped, true))
@@ -230,7 +232,7 @@ static void start(void)
 {
     if (!channel_open())
         return;
-    owner_pid = getpid();
+
     locate_cupti(driver_bind(), try_cupti);
     send_status(&status, status.code == RING_CUPTI_READY ? RING_TRACING : RING_UNTRACED);
     if (status.code != RING_CUPTI_READY)
@@ -240,6 +242,8 @@ static void start(void)
     has_switch_records = status.detail >= PTI_VERSION_13_1 && cupti.enable(PTI_KIND_SWITCH) == PTI_SUCCESS;
     const char *api_trace = getenv(RING_API_VARIABLE);
     calls_enable(&cupti, api_trace && strcmp(api_trace, "1") == 0);
+    ranges_start(&cupti);
+    calibration_start(&cupti);
     start_flusher();
     atexit(finish);
 }

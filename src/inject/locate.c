@@ -53,6 +53,9 @@ static bool offer(const char *path, locate_visitor *visit)
         return false;
     struct cupti cupti;
     bind_symbol(library, "cuptiSetThreadIdType", &cupti.set_thread_id_type);
+    bind_symbol(library, "cuptiGetTimestamp", &cupti.timestamp);
+    bind_symbol(library, "cuptiSubscribe", &cupti.subscribe);
+    bind_symbol(library, "cuptiEnableCallback", &cupti.enable_callback);
     bind_symbol(library, "cuptiActivityEnableDriverApi", &cupti.enable_driver_call);
     bind_symbol(library, "cuptiActivityEnableRuntimeApi", &cupti.enable_runtime_call);
     return bind_symbol(library, "cuptiGetVersion", &cupti.get_version) &&

@@ -1,5 +1,6 @@
 #include "inject/translate.h"
 
+#include "inject/calibration.h"
 #include "inject/calls.h"
 #include "inject/channel.h"
 
@@ -24,6 +25,7 @@ static void send_kernel(const struct pti_kernel *kernel)
         activity.block[axis] = (uint16_t)kernel->block[axis];
     }
     channel_send_activity(&activity, kernel->name);
+    calibration_learn(kernel->name, activity.end_ns - activity.start_ns);
 }
 
 static void send_memset(const struct pti_memset *fill)

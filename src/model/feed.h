@@ -12,10 +12,12 @@
 #define MAX_STAMP_LEAD_NS (50 * MILLISECOND)
 
 struct feed {
-    int64_t origin_ns; /* the timeline's clock less the monotonic one */
-    pid_t job_root;    /* its descendants are the job; 0 if there is no job */
-    struct gate gate;  /* guards all below */
+    int64_t origin_ns;                /* the timeline's clock less the monotonic one */
+    pid_t job_root;                   /* its descendants are the job; 0 if there is no job */
+    _Atomic int64_t power_cadence_ns; /* of the driver's buffer; 0 until it is known */
+    struct gate gate;                 /* guards all below */
     struct catalog catalog;
+    size_t name_bytes; /* of the names that guests have sent */
     event_array events;
     sample_array samples;
 };

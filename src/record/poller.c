@@ -13,6 +13,8 @@
 #define DOZE_AFTER_NS (5 * SECOND)
 #define DOZE_NS (30 * SECOND)
 
+enum { MIN_CADENCE_SAMPLES = 3 };
+
 void sampling_choose(struct sampling *sampling, const enum metric *metrics, size_t count)
 {
     sampling->named = METRIC_BIT(METRIC_POWER) | METRIC_BIT(METRIC_ENERGY);
@@ -163,6 +165,10 @@ static void drain_power(struct poller *poller)
         add_power(poller, time_ns, sample->power_w);
     }
     gate_unlock(&feed->gate);
+    if (poller->buffered.count > MIN_CADENCE_SAMPLES)
+        feed->power_cadence_ns =
+            (array_last(&poller->buffered)->wall_ns - poller->buffered.items[0].wall_ns) /
+            (int64_t)(poller->buffered.count - 1);
     poller->buffer_alive = !poller->buffer_absent && poller->power_until_ns &&
                            now_ns - poller->buffered_until_ns < BUFFER_SILENCE_NS;
 }

@@ -8,6 +8,9 @@
 #include <stdint.h>
 
 #define RING_SOCKET_VARIABLE "GPUTALLY_SOCKET"          /* the recorder's abstract Unix socket */
+#define RING_INJECTION_VARIABLE "CUDA_INJECTION64_PATH" /* the guest, for the driver */
+#define RING_NVTX_VARIABLE "NVTX_INJECTION64_PATH"      /* and for NVTX */
+#define RING_CALIBRATE_VARIABLE "GPUTALLY_CALIBRATE_MS" /* how long to pause in all */
 #define RING_API_VARIABLE "GPUTALLY_API_TRACE"          /* "1": record every API call */
 #define RING_CUPTI_VARIABLE "GPUTALLY_CUPTI"            /* the user's choice of libcupti */
 #define RING_CANDIDATES_VARIABLE "GPUTALLY_CUPTI_FOUND" /* libcuptis on this machine, separated by ':' */
@@ -38,9 +41,18 @@ struct ring_control {
     /* Written by the recorder. */
     _Alignas(64) _Atomic uint64_t tail;
     _Atomic uint32_t orders;
+    _Atomic int64_t cadence_ns; /* of the power sensor; 0 if it is not known */
 };
 
-enum ring_type { RING_PADDING, RING_NAME, RING_ACTIVITY, RING_DEVICE, RING_CONTEXT, RING_STATUS };
+enum ring_type {
+    RING_PADDING,
+    RING_NAME,
+    RING_ACTIVITY,
+    RING_DEVICE,
+    RING_CONTEXT,
+    RING_STATUS,
+    RING_CALIBRATION
+};
 
 struct ring_header {
     uint32_t size; /* of the whole record; a multiple of 8 */
@@ -88,6 +100,20 @@ struct ring_device {
 struct ring_context {
     struct ring_header header;
     uint32_t context, device;
+};
+
+enum ring_calibration_state {
+    RING_CALIBRATION_WAITING,
+    RING_CALIBRATION_BEGUN,
+    RING_CALIBRATION_DONE,
+    RING_CALIBRATION_CUT,
+    RING_CALIBRATION_REFUSED
+};
+
+struct ring_calibration {
+    struct ring_header header;
+    int64_t start_ns, end_ns; /* a start of 0 is none yet */
+    uint32_t state, graph_launches;
 };
 
 enum ring_status_code { RING_CUPTI_READY, RING_CUPTI_ABSENT, RING_CUPTI_REFUSED, RING_CUPTI_TAKEN };

@@ -33,6 +33,7 @@ union ring_record {
     struct ring_device device;
     struct ring_context context;
     struct ring_status status;
+    struct ring_calibration calibration;
     char bytes[RING_MAX_RECORD_BYTES + 1];
 };
 

@@ -17,8 +17,6 @@ enum { BUSY_POLL_MS = 10, QUIET_POLL_MS = 40, MAX_SESSIONS = 1024, BACKLOG = 102
 #define LIVENESS_PERIOD_NS (250 * MILLISECOND)
 #define HANDSHAKE_NS (10 * SECOND)
 
-static const char injection_variable[] = "CUDA_INJECTION64_PATH";
-
 /* A guest that has connected, but whose ring has not come yet. */
 struct caller {
     int socket;
@@ -37,10 +35,10 @@ struct collector {
 int collector_prepare(const struct trace_options *options, const char *command,
                       char socket_name[SOCKET_NAME_BYTES], struct error *error)
 {
-    const char *injected = getenv(injection_variable);
+    const char *injected = getenv(RING_INJECTION_VARIABLE);
     if (injected && *injected && !getenv(RING_SOCKET_VARIABLE))
         return fail(error, ERROR_STATE, "%s already names another tool, %s, and the driver loads only one",
-                    injection_variable, injected);
+                    RING_INJECTION_VARIABLE, injected);
     char guest[PATH_MAX], found[8192];
     if (!path_of_companion(GUEST_LIBRARY, guest))
         return fail(error, ERROR_IO, "%s is missing from this installation: install gputally again",
@@ -50,11 +48,14 @@ int collector_prepare(const struct trace_options *options, const char *command,
         nonce ^= (uintptr_t)&nonce;
     snprintf(socket_name, SOCKET_NAME_BYTES, "gputally-%d-%016llx", (int)getpid(), (unsigned long long)nonce);
     cupti_search(command, found, sizeof found);
-    if (setenv(RING_SOCKET_VARIABLE, socket_name, 1) ||
+    char calibration_ms[32];
+    snprintf(calibration_ms, sizeof calibration_ms, "%.0f", 1000 * options->calibration_s);
+    if (setenv(RING_CALIBRATE_VARIABLE, calibration_ms, 1) || setenv(RING_NVTX_VARIABLE, guest, 0) ||
+        setenv(RING_SOCKET_VARIABLE, socket_name, 1) ||
         setenv(RING_API_VARIABLE, options->api_trace ? "1" : "0", 1) ||
         setenv(RING_CANDIDATES_VARIABLE, found, 1) ||
         (options->cupti && setenv(RING_CUPTI_VARIABLE, options->cupti, 1)) ||
-        setenv(injection_variable, guest, 1))
+        setenv(RING_INJECTION_VARIABLE, guest, 1))
         return fail_memory(error);
     return 0;
 }

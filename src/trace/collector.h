@@ -7,7 +7,8 @@ struct collector;
 
 struct trace_options {
     bool api_trace;
-    const char *cupti; /* the user's choice of library, or NULL */
+    double calibration_s; /* 0 for none */
+    const char *cupti;    /* the user's choice of library, or NULL */
 };
 
 enum { SOCKET_NAME_BYTES = 64 };

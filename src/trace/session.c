@@ -11,7 +11,8 @@ enum {
     RECORDS_PER_LOCK = 4096,
     MAX_RECORDS_PER_DRAIN = RING_DATA_BYTES / sizeof(struct ring_activity),
     MAX_CONTEXTS = 4096,
-    MAX_NAMES = 1 << 20
+    MAX_NAMES = 1 << 20,
+    MAX_NAME_BYTES = 256 << 20
 };
 
 /* No record can be further than this outside the process's life. */
@@ -109,6 +110,37 @@ static void take_status(struct session *session, struct feed *feed, struct ring_
     }
 }
 
+static int64_t calibration_time(const struct feed *feed, int64_t wall_ns, int64_t now_ns)
+{
+    return MAX(MIN(feed_from_wall(feed, MAX(MIN(wall_ns, MAX_TIME_NS), 0), now_ns), now_ns),
+               feed->catalog.run.start_ns);
+}
+
+static void take_calibration(struct session *session, struct feed *feed,
+                             const struct ring_calibration *record, int64_t now_ns)
+{
+    struct catalog *catalog = &feed->catalog;
+    struct process *process = process_of(session, feed);
+    bool ended = record->state == RING_CALIBRATION_DONE || record->state == RING_CALIBRATION_CUT;
+    if (record->start_ns) {
+        process->calibration_start_ns = calibration_time(feed, record->start_ns, now_ns);
+        process->calibration_end_ns = ended ? calibration_time(feed, record->end_ns, now_ns) : MAX_TIME_NS;
+    }
+    if (record->state == RING_CALIBRATION_REFUSED)
+        catalog_mark(catalog, mark_of(session, feed, "not-calibrated", 0),
+                     "Process %d was not calibrated: another tool in it has subscribed to CUPTI.",
+                     (int)session->pid);
+    else if (ended && record->graph_launches)
+        catalog_mark(catalog, mark_of(session, feed, "calibration-graphs", 0),
+                     "Calibration cannot pause inside a CUDA graph, so the kernels of one are not told "
+                     "apart; the graph as a whole is. Calibrate once without graphs.");
+    else if (ended && !record->start_ns && session->worked)
+        catalog_mark(catalog, mark_of(session, feed, "not-calibrated", 0),
+                     "Process %d ended before it was warm, and was not calibrated: its loop must run for a "
+                     "few seconds.",
+                     (int)session->pid);
+}
+
 static int32_t resolve_gpu(struct session *session, struct feed *feed, int32_t ordinal)
 {
     if (ordinal < 0 || ordinal >= RING_MAX_DEVICES)
@@ -140,16 +172,18 @@ static int32_t ordinal_of_context(const struct session *session, uint32_t contex
     return NONE;
 }
 
-static int32_t intern(struct catalog *catalog, const char *name)
+static int32_t intern(struct feed *feed, const char *name)
 {
-    if (catalog->names.texts.count >= MAX_NAMES && names_find(&catalog->names, name) < 0)
+    struct names *names = &feed->catalog.names;
+    size_t known = names->texts.count;
+    if ((known >= MAX_NAMES || feed->name_bytes > MAX_NAME_BYTES) && names_find(names, name) < 0)
         name = "[too many names]";
-    int32_t id = names_intern(&catalog->names, name);
+    int32_t id = names_intern(names, name);
+    feed->name_bytes += names->texts.count > known ? strlen(name) : 0;
     return MAX(id, 0);
 }
 
-static int32_t name_of(struct session *session, struct catalog *catalog, const struct event *event,
-                       int32_t slot)
+static int32_t name_of(struct session *session, struct feed *feed, const struct event *event, int32_t slot)
 {
     if (event->kind != EVENT_MEMCPY && event->kind != EVENT_MEMSET)
         return slot >= 0 && slot < RING_NAME_SLOTS ? session->names[slot] : 0;
@@ -158,7 +192,7 @@ static int32_t name_of(struct session *session, struct catalog *catalog, const s
     if (!*known) {
         char name[32];
         event_default_name(event, name);
-        *known = intern(catalog, name);
+        *known = intern(feed, name);
     }
     return *known;
 }
@@ -204,9 +238,11 @@ static bool take_activity(struct session *session, struct feed *feed, const stru
             return is_switch;
     }
     /* A busy process always leaves CUPTI some records, but those come nearly in the order of the work. */
-    if (event_is_gpu_work(&event))
+    if (event_is_gpu_work(&event)) {
         session->settled_ns = MAX(session->settled_ns, MIN(event.end_ns, now_ns));
-    event.name = name_of(session, &feed->catalog, &event, record->name_slot);
+        session->worked = true;
+    }
+    event.name = name_of(session, feed, &event, record->name_slot);
     return array_push(&feed->events, event);
 }
 
@@ -217,7 +253,7 @@ static bool take_record(struct session *session, struct feed *feed, union ring_r
         return take_activity(session, feed, &record->activity, now_ns);
     case RING_NAME:
         if (record->name.slot < RING_NAME_SLOTS)
-            session->names[record->name.slot] = intern(&feed->catalog, record->bytes + sizeof record->name);
+            session->names[record->name.slot] = intern(feed, record->bytes + sizeof record->name);
         break;
     case RING_DEVICE:
         if (record->device.ordinal < RING_MAX_DEVICES)
@@ -225,6 +261,9 @@ static bool take_record(struct session *session, struct feed *feed, union ring_r
         break;
     case RING_CONTEXT:
         take_context(session, &record->context);
+        break;
+    case RING_CALIBRATION:
+        take_calibration(session, feed, &record->calibration, now_ns);
         break;
     case RING_STATUS:
         take_status(session, feed, &record->status);
@@ -266,6 +305,7 @@ size_t session_drain(struct session *session, struct feed *feed)
 {
     size_t taken = 0;
     int64_t flushed_ns = session->ring.control->flushed_ns;
+    session->ring.control->cadence_ns = feed->power_cadence_ns;
     enum ring_result result = session->corrupt ? RING_EMPTY : RING_RECORD;
     while (result == RING_RECORD && taken < MAX_RECORDS_PER_DRAIN) {
         union ring_record record;

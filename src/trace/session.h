@@ -16,7 +16,7 @@ struct session {
     int64_t start_ticks;
     int32_t process;
     int64_t settled_ns; /* the trace is whole up to here */
-    bool corrupt;
+    bool corrupt, worked;
     uint64_t counted_ring_drops, counted_cupti_drops;
     int64_t counted_cpu_ns;
     struct ring_device devices[RING_MAX_DEVICES];

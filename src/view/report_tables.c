@@ -18,6 +18,8 @@ static const struct column summary_columns[] = {
     NUMBER_COLUMN(report_summary, baseline_energy_j, "Idle", JOULE),
     NUMBER_COLUMN(report_summary, above_idle_energy_j, "Above idle", JOULE),
     NUMBER_COLUMN(report_summary, mean_power_w, "Power", WATT),
+    NUMBER_COLUMN(report_summary, price, "Price", NONE),
+    NUMBER_COLUMN(report_summary, carbon_g, "g CO2", NONE),
     NUMBER_COLUMN(report_summary, events, "Events", COUNT),
     NUMBER_COLUMN(report_summary, own_cpu_s, "Own CPU", SECOND),
     NUMBER_COLUMN(report_summary, guest_cpu_s, "Guest CPU", SECOND),
@@ -50,6 +52,8 @@ static const struct column gpu_columns[] = {
     NUMBER_COLUMN(report_gpu, memory_total_bytes, "Total", BYTE),
     NUMBER_COLUMN(report_gpu, slice_s, "Slice", SECOND),
     NUMBER_COLUMN(report_gpu, switch_cost_s, "A switch", SECOND),
+    NUMBER_COLUMN(report_gpu, sensor_delay_s, "Sensor delay", SECOND),
+    NUMBER_COLUMN(report_gpu, sensor_lag_s, "Sensor lag", SECOND),
     NUMBER_COLUMN(report_gpu, power_w, "Power", WATT),
     NUMBER_COLUMN(report_gpu, temperature_c, "Temp", CELSIUS),
     NUMBER_COLUMN(report_gpu, memory_used_bytes, "Memory", BYTE),
@@ -84,6 +88,8 @@ static const struct column process_columns[] = {
     NUMBER_COLUMN(report_process, energy_low_j, "Low", JOULE),
     NUMBER_COLUMN(report_process, energy_high_j, "High", JOULE),
     NUMBER_COLUMN(report_process, held_idle_energy_j, "Idle, held", JOULE),
+    NUMBER_COLUMN(report_process, price, "Price", NONE),
+    NUMBER_COLUMN(report_process, carbon_g, "g CO2", NONE),
     /* For people only, and so last. */
     TEXT_COLUMN(report_process, share_range, "Range"),
     TEXT_COLUMN(report_process, label, "Command"),
@@ -102,6 +108,8 @@ static const struct column group_columns[] = {
     NUMBER_COLUMN(report_group, cpu_pct, "CPU", PERCENT),
     NUMBER_COLUMN(report_group, memory_bytes, "Memory", BYTE),
     NUMBER_COLUMN(report_group, energy_j, "Energy", JOULE),
+    NUMBER_COLUMN(report_group, price, "Price", NONE),
+    NUMBER_COLUMN(report_group, carbon_g, "g CO2", NONE),
 };
 
 #define TIMING_COLUMNS(heading) \
@@ -157,10 +165,23 @@ static const struct column copy_columns[] = {
 
 static const struct column host_columns[] = {TIMING_COLUMNS("Name"), SPREAD_COLUMNS};
 
-static const struct column range_columns[] = {
-    TIMING_COLUMNS("Range"),
-    NUMBER_COLUMN(activity, gpu_time_s, "GPU time", SECOND),
-    ENERGY_COLUMNS,
+/* The last is for people only. */
+static const struct column bundle_columns[] = {
+    TEXT_COLUMN(report_bundle, name, "Name"),
+    TEXT_COLUMN(report_bundle, path, "Path"),
+    NUMBER_COLUMN(report_bundle, depth, "Depth", ID),
+    NUMBER_COLUMN(report_bundle, pid, "PID", ID),
+    NUMBER_COLUMN(report_bundle, calls, "Calls", COUNT),
+    NUMBER_COLUMN(report_bundle, time_s, "Host time", SECOND),
+    NUMBER_COLUMN(report_bundle, avg_s, "Mean", SECOND),
+    NUMBER_COLUMN(report_bundle, min_s, "Min", SECOND),
+    NUMBER_COLUMN(report_bundle, max_s, "Max", SECOND),
+    NUMBER_COLUMN(report_bundle, gpu_time_s, "GPU time", SECOND),
+    NUMBER_COLUMN(report_bundle, energy_j, "Energy", JOULE),
+    NUMBER_COLUMN(report_bundle, energy_low_j, "Low", JOULE),
+    NUMBER_COLUMN(report_bundle, energy_high_j, "High", JOULE),
+    NUMBER_COLUMN(report_bundle, power_w, "Power", WATT),
+    TEXT_COLUMN(report_bundle, label, "Range"),
 };
 
 static const struct column per_columns[] = {
@@ -214,7 +235,9 @@ const struct report_table_info report_tables[] = {
     [TABLE_COPIES] = {"copies", "time_s calls avg_s median_s bytes bytes_per_s energy_j name"},
     [TABLE_CALLS] = {"api_calls", "time_s share_pct calls avg_s median_s p99_s max_s first_s name"},
     [TABLE_LOADS] = {"loads", "time_s calls avg_s max_s name"},
-    [TABLE_RANGES] = {"ranges", "time_s calls avg_s energy_j energy_low_j energy_high_j name"},
+    [TABLE_RANGES] = {"ranges", "calls time_s gpu_time_s energy_j energy_low_j energy_high_j power_w label"},
+    [TABLE_GRAPHS] = {"graphs", "pid calls gpu_time_s energy_j energy_low_j energy_high_j power_w name"},
+    [TABLE_COLLECTIVES] = {"collectives", "calls gpu_time_s energy_j energy_low_j energy_high_j power_w name"},
     [TABLE_PER] = {"per", "count energy_j energy_uncertainty_j above_idle_energy_j per_second unit"},
     [TABLE_NOTES] = {"notes", "kind text"},
     [TABLE_FINDINGS] = {"findings", "kind cost_s text"},
@@ -259,7 +282,11 @@ struct table report_table(const struct report *report, enum report_table which)
     case TABLE_LOADS:
         return TABLE_OF(host_columns, &groups[GROUP_LOADS]);
     case TABLE_RANGES:
-        return TABLE_OF(range_columns, &groups[GROUP_RANGES]);
+        return last_for_people(TABLE_OF(bundle_columns, &report->ranges), 1);
+    case TABLE_GRAPHS:
+        return last_for_people(TABLE_OF(bundle_columns, &report->graphs), 1);
+    case TABLE_COLLECTIVES:
+        return last_for_people(TABLE_OF(bundle_columns, &report->collectives), 1);
     case TABLE_PER:
         return TABLE_OF(per_columns, &report->per);
     case TABLE_NOTES:

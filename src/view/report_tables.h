@@ -14,6 +14,8 @@ enum report_table {
     TABLE_CALLS,
     TABLE_LOADS,
     TABLE_RANGES,
+    TABLE_GRAPHS,
+    TABLE_COLLECTIVES,
     TABLE_PER,
     TABLE_NOTES,
     TABLE_FINDINGS,

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/metric.h"
+#include "view/page.h"
 #include "view/report_focus.h"
 
 #include <math.h>
@@ -10,28 +11,15 @@
 
 enum {
     MAX_WIDTH = 100,
-    LABEL_WIDTH = 8,
+
     KIND_WIDTH = 14,
     SPARKLINE_WIDTH = 60,
     MIN_KERNELS = 5,
     MAX_KERNELS = 12,
     MAX_FINDINGS = 3,
     WIDE_TERMINAL = 150,
-    LINE_BYTES = 1024
-};
 
-struct page {
-    const struct report *report;
-    const struct report_style *style;
-    struct terminal terminal;
-    int width;
 };
-
-static void print_line(const struct page *page, const char *label, enum style style, const char *text)
-{
-    terminal_print(&page->terminal, style, "%-*s", LABEL_WIDTH, label);
-    text_print_wrapped(page->terminal.out, text, LABEL_WIDTH, page->width);
-}
 
 static const char *plus_minus(const struct page *page)
 {
@@ -60,7 +48,7 @@ static void print_time(const struct page *page)
     else if (!isnan(summary->exit_signal))
         text_append(line, sizeof line, ", killed by signal %.0f (%s)", summary->exit_signal,
                     strsignal((int)summary->exit_signal));
-    print_line(page, "Time", STYLE_BOLD, line);
+    page_line(page, "Time", STYLE_BOLD, line);
 }
 
 static const char *energy_source(const struct report *report)
@@ -87,13 +75,23 @@ static void print_energy(const struct page *page)
                     say(summary->above_idle_energy_j, UNIT_JOULE).text);
     else if (!isnan(summary->energy_j))
         text_append(line, sizeof line, "; the idle part is unknown, as the GPU was never seen idle");
-    print_line(page, "Energy", STYLE_BOLD, line);
+    page_line(page, "Energy", STYLE_BOLD, line);
+    line[0] = '\0';
+    if (!isnan(summary->price))
+        text_append(line, sizeof line, "costs %.*f",
+                    summary->price > 0 ? (int)fmax(2, fmin(2 - floor(log10(summary->price)), 12)) : 2,
+                    summary->price);
+    if (!isnan(summary->carbon_g))
+        text_append(line, sizeof line, "%s%s g of CO2", *line ? ", and " : "",
+                    say(summary->carbon_g, UNIT_NONE).text);
+    if (*line)
+        page_line(page, "", STYLE_BOLD, line);
     array_each (per, &page->report->per) {
         snprintf(line, sizeof line, "%s per %s", say(per->energy_j, UNIT_JOULE).text, per->unit);
         if (!isnan(per->above_idle_energy_j))
             text_append(line, sizeof line, ", %s of it above idle",
                         say(per->above_idle_energy_j, UNIT_JOULE).text);
-        print_line(page, "", STYLE_BOLD, line);
+        page_line(page, "", STYLE_BOLD, line);
     }
 }
 
@@ -106,7 +104,7 @@ static void print_one_gpu(const struct page *page, const struct report_gpu *gpu)
         text_append(line, sizeof line, ", driver %s", page->report->summary.driver);
     if (!isnan(gpu->power_limit_w))
         text_append(line, sizeof line, ", power limit %s", say(gpu->power_limit_w, UNIT_WATT).text);
-    print_line(page, label, STYLE_BOLD, line);
+    page_line(page, label, STYLE_BOLD, line);
     text_copy(line, sizeof line, "unknown");
     if (gpu->busy_method)
         snprintf(line, sizeof line, "%s, %s of the time (%s)", say(gpu->busy_time_s, UNIT_SECOND).text,
@@ -115,7 +113,7 @@ static void print_one_gpu(const struct page *page, const struct report_gpu *gpu)
         text_append(line, sizeof line, "; peak memory %s", say(gpu->peak_memory_bytes, UNIT_BYTE).text);
     if (!isnan(gpu->peak_memory_bytes) && !isnan(gpu->memory_total_bytes))
         text_append(line, sizeof line, " of %s", say(gpu->memory_total_bytes, UNIT_BYTE).text);
-    print_line(page, "Busy", STYLE_BOLD, line);
+    page_line(page, "Busy", STYLE_BOLD, line);
 }
 
 static double counted_power(const struct report *report, size_t column, size_t columns)
@@ -163,7 +161,7 @@ static int print_gpus(const struct page *page)
     if (counted.count == 1)
         print_one_gpu(page, counted.items);
     else if (counted.count && report->summary.driver)
-        print_line(page, "Driver", STYLE_BOLD, report->summary.driver);
+        page_line(page, "Driver", STYLE_BOLD, report->summary.driver);
     print_power(page);
     if (counted.count > 1) {
         struct table table = report_table(report, TABLE_GPUS);
@@ -221,6 +219,28 @@ static void print_rows(const struct page *page, enum report_table which, size_t 
                      style->full_names ? 0 : page->width);
 }
 
+static void print_idle_holders(const struct page *page)
+{
+    const struct report *report = page->report;
+    const struct report_process *most = NULL;
+    double idle_j = 0, held_j = 0;
+    char line[LINE_BYTES];
+    array_each (gpu, &report->gpus)
+        idle_j += gpu->counted ? fmax(gpu->idle_energy_j, 0) : 0;
+    array_each (process, &report->processes) {
+        if (report->gpus.items[process->gpu_id].counted && process->held_idle_energy_j > 0) {
+            held_j += process->held_idle_energy_j;
+            most = most && most->held_idle_energy_j >= process->held_idle_energy_j ? most : process;
+        }
+    }
+    if (!most)
+        return;
+    snprintf(line, sizeof line, "%s while nothing ran; %s of it with the card held, most by %.0f (%s)",
+             say(idle_j, UNIT_JOULE).text, say(held_j, UNIT_JOULE).text, most->pid,
+             say(most->held_idle_energy_j, UNIT_JOULE).text);
+    page_line(page, "Idle", STYLE_BOLD, line);
+}
+
 static void print_balance(const struct page *page)
 {
     double busy_s = 0, switch_s = 0, idle_s = 0, unattributed_s = 0;
@@ -238,7 +258,8 @@ static void print_balance(const struct page *page)
              fmax(busy_s - switch_s - unattributed_s, 0) * percent, switch_s * percent,
              unattributed_s * percent, idle_s * percent);
     if (busy_s + idle_s > 0)
-        print_line(page, "Ledger", STYLE_BOLD, line);
+        page_line(page, "Ledger", STYLE_BOLD, line);
+    print_idle_holders(page);
 }
 
 /* A run's one process needs no table. Returns the lines that it took. */
@@ -273,7 +294,7 @@ static int print_processes(const struct page *page)
                            report_tables[which].name);
     }
     array_free(&rows);
-    return wanted ? (int)shown + 4 : 0;
+    return wanted ? (int)shown + 5 : 0;
 }
 
 static void print_kernels(const struct page *page, int room)
@@ -319,7 +340,7 @@ static void print_digest(const struct page *page, const char *label, enum activi
         text_append(line, sizeof line, "%s", item);
     }
     if (*line)
-        print_line(page, label, STYLE_BOLD, line);
+        page_line(page, label, STYLE_BOLD, line);
 }
 
 static void print_cost(const struct page *page)
@@ -333,7 +354,7 @@ static void print_cost(const struct page *page)
     if (!isnan(summary->guest_cpu_s))
         text_append(line, sizeof line, ", and %s in the program for %s events",
                     say(summary->guest_cpu_s, UNIT_SECOND).text, say(summary->events, UNIT_COUNT).text);
-    print_line(page, "Cost", STYLE_BOLD, line);
+    page_line(page, "Cost", STYLE_BOLD, line);
 }
 
 /* Notes of one kind, such as one for each rank, are told once. */
@@ -356,7 +377,7 @@ static int print_notes(const struct page *page, bool only_count)
                         later > 1 ? "are" : "is", later);
         lines += text_width(line) / (page->width - LABEL_WIDTH - 4) + 1;
         if (!only_count)
-            print_line(page, "Note", STYLE_WARNING, line);
+            page_line(page, "Note", STYLE_WARNING, line);
     }
     return lines;
 }
@@ -378,7 +399,7 @@ static int print_findings(const struct page *page, bool only_count)
         snprintf(line, sizeof line, "[%s] %s", finding->kind, finding->text);
         lines += text_width(line) / (page->width - LABEL_WIDTH - 4) + 1;
         if (!only_count)
-            print_line(page, "Finding", STYLE_WARNING, line);
+            page_line(page, "Finding", STYLE_WARNING, line);
         told++;
     }
     if (told < report->findings.count && !only_count)
@@ -409,20 +430,22 @@ void report_print_text(const struct report *report, const struct terminal *termi
     print_energy(&page);
     int lines = OTHER_LINES + print_gpus(&page) + print_notes(&page, true) + print_findings(&page, true);
     lines += print_processes(&page);
-    print_kernels(&page, terminal->height - lines);
+    print_kernels(&page, terminal->height - lines - page_bundles(&page, true));
+    if (!report->activities.groups[GROUP_KERNELS].count && report->ranges.count)
+        fputc('\n', terminal->out);
+    page_bundles(&page, false);
     print_digest(&page, "Copies", GROUP_COPIES);
     if (report->focus && report->focus->durations.count) {
         report_print_focus(report, terminal, page.width);
     } else {
         print_digest(&page, "Calls", GROUP_CALLS);
         print_digest(&page, "Loading", GROUP_LOADS);
-        print_digest(&page, "Ranges", GROUP_RANGES);
     }
     print_notes(&page, false);
     print_findings(&page, false);
     print_cost(&page);
     if (style->path)
-        print_line(&page, "Saved", STYLE_BOLD, style->path);
+        page_line(&page, "Saved", STYLE_BOLD, style->path);
 }
 
 void report_print_table(const struct report *report, enum report_table which, const struct terminal *terminal,

@@ -5,14 +5,22 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define UNUSED __attribute__((unused))
 
-enum { NOT_INITIALIZED = 3, QUEUE_NS = 20000000 };
+enum { NOT_INITIALIZED = 3, QUEUE_NS = 20000000, MAX_NODES = 1024, GRAPH_ID = 2 };
 
 static fake_listener *_Atomic listener;
+static fake_hook *_Atomic call_hook;
+static struct {
+    const char *name;
+    int64_t duration_ns;
+} nodes[MAX_NODES];
+static size_t node_count;
+static bool capturing;
 static _Atomic bool initialised;
 static _Atomic uint32_t correlation;
 static int visible[WORLD_GPUS], visible_count;
@@ -31,14 +39,30 @@ void fake_emit(const void *record, size_t size, int64_t ready_ns)
         listener(record, size, ready_ns);
 }
 
-static uint32_t emit_call(uint32_t kind, uint32_t id, int64_t start_ns)
+void fake_hook_calls(fake_hook *hook)
+{
+    call_hook = hook;
+}
+
+static void call_hooks(uint32_t id, const char *symbol)
+{
+    for (int site = PTI_ENTER; call_hook && site <= PTI_ENTER + 1; site++)
+        call_hook(id, site, symbol);
+}
+
+static uint32_t emit_call_as(uint32_t kind, uint32_t id, int64_t start_ns, uint32_t number)
 {
     static _Thread_local uint32_t thread;
     thread = thread ? thread : (uint32_t)syscall(SYS_gettid);
     struct pti_api call = {
-        kind, id, (uint64_t)start_ns, (uint64_t)world_now(), .thread = thread, .correlation = ++correlation};
+        kind, id, (uint64_t)start_ns, (uint64_t)world_now() + 1, .thread = thread, .correlation = number};
     fake_emit(&call, sizeof call, 0);
-    return call.correlation;
+    return number;
+}
+
+static uint32_t emit_call(uint32_t kind, uint32_t id, int64_t start_ns)
+{
+    return emit_call_as(kind, id, start_ns, ++correlation);
 }
 
 static void close_contexts(void)
@@ -175,18 +199,17 @@ int cuModuleGetFunction(void **function, void *module UNUSED, const char *name)
     return 0;
 }
 
-static int64_t enqueue(int64_t duration_ns)
+static int64_t enqueue(int64_t duration_ns, bool hot)
 {
     world_sleep_until(queued_until_ns - QUEUE_NS);
-    int64_t start_ns = world_run(visible[current], duration_ns);
+    int64_t start_ns = world_run(visible[current], duration_ns, hot);
     queued_until_ns = start_ns + duration_ns;
     return start_ns;
 }
 
-void fake_launch(const char *name, int64_t duration_ns, uint32_t graph)
+static void run_kernel(const char *name, int64_t duration_ns, uint32_t id, uint32_t graph)
 {
-    uint32_t id = emit_call(PTI_KIND_RUNTIME, CALL_LAUNCH, world_now());
-    int64_t start_ns = enqueue(duration_ns);
+    int64_t start_ns = enqueue(duration_ns, strncmp(name, "light", strlen("light")) != 0);
     struct pti_kernel kernel = {PTI_KIND_KERNEL,
                                 .registers = 32,
                                 .start = (uint64_t)start_ns,
@@ -204,9 +227,43 @@ void fake_launch(const char *name, int64_t duration_ns, uint32_t graph)
     fake_emit(&kernel, sizeof kernel, queued_until_ns);
 }
 
+void fake_launch(const char *name, int64_t duration_ns)
+{
+    call_hooks(CALL_DRIVER_LAUNCH, name);
+    int64_t start_ns = world_now();
+    uint32_t id = emit_call(PTI_KIND_DRIVER, CALL_DRIVER_LAUNCH, start_ns + 1);
+    emit_call_as(PTI_KIND_RUNTIME, CALL_LAUNCH, start_ns, id);
+    if (!capturing) {
+        run_kernel(name, duration_ns, id, 0);
+    } else if (node_count < MAX_NODES) {
+        nodes[node_count].name = name;
+        nodes[node_count++].duration_ns = duration_ns;
+    }
+}
+
+void fake_begin_capture(void)
+{
+    call_hooks(CALL_BEGIN_CAPTURE, NULL);
+    capturing = true;
+}
+
+void fake_end_capture(void)
+{
+    capturing = false;
+    call_hooks(CALL_END_CAPTURE, NULL);
+}
+
+void fake_launch_graph(void)
+{
+    call_hooks(CALL_GRAPH_LAUNCH, NULL);
+    uint32_t id = emit_call(PTI_KIND_DRIVER, CALL_GRAPH_LAUNCH, world_now());
+    for (size_t node = 0; node < node_count; node++)
+        run_kernel(nodes[node].name, nodes[node].duration_ns, id, GRAPH_ID);
+}
+
 void fake_copy(uint64_t bytes, int64_t duration_ns)
 {
-    int64_t start_ns = enqueue(duration_ns);
+    int64_t start_ns = enqueue(duration_ns, true);
     struct pti_memcpy copy = {PTI_KIND_MEMCPY,
                               .copy_kind = 1,
                               .source_memory = 1,
@@ -225,6 +282,6 @@ int cuLaunchKernel(void *function, unsigned grid_x UNUSED, unsigned grid_y UNUSE
                    unsigned shared_bytes UNUSED, void *stream UNUSED, void **arguments UNUSED,
                    void **extra UNUSED)
 {
-    fake_launch(function, 1000000, 0);
+    fake_launch(function, 1000000);
     return 0;
 }

@@ -11,11 +11,18 @@ enum {
     CALL_LAUNCH = 211,
     CALL_DRIVER_ALLOCATE = 243,
     CALL_PROFILER_START = 308,
-    CALL_PROFILER_STOP = 309
+    CALL_PROFILER_STOP = 309,
+    CALL_DRIVER_LAUNCH = 307,
+    CALL_BEGIN_CAPTURE = 492,
+    CALL_END_CAPTURE = 494,
+    CALL_GRAPH_LAUNCH = 504
 };
 
 /* How the fake CUPTI hears of a record. It may hand it out from `ready_ns` on. */
 typedef void fake_listener(const void *record, size_t size, int64_t ready_ns);
+
+/* And of a driver call's entry and exit. */
+typedef void fake_hook(uint32_t id, int site, const char *symbol);
 
 #pragma GCC visibility push(default)
 int cuInit(unsigned flags);
@@ -39,6 +46,12 @@ int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned gr
 
 void fake_listen(fake_listener *listener);
 void fake_emit(const void *record, size_t size, int64_t ready_ns);
-void fake_launch(const char *name, int64_t duration_ns, uint32_t graph);
+void fake_hook_calls(fake_hook *hook);
+/* A kernel whose name starts with "light" draws no power. */
+void fake_launch(const char *name, int64_t duration_ns);
+/* In between, launches run nothing and make a graph. */
+void fake_begin_capture(void);
+void fake_end_capture(void);
+void fake_launch_graph(void);
 void fake_copy(uint64_t bytes, int64_t duration_ns);
 #pragma GCC visibility pop

@@ -21,6 +21,8 @@ int cuptiActivityFlushAll(uint32_t flags);
 int cuptiActivityGetNextRecord(uint8_t *buffer, size_t valid_size, void **record);
 int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *dropped);
 int cuptiGetCallbackName(int domain, uint32_t id, const char **name);
+int cuptiSubscribe(void **subscriber, pti_callback_function *callback, void *context);
+int cuptiEnableCallback(uint32_t enable, void *subscriber, int domain, uint32_t id);
 #pragma GCC visibility pop
 
 struct held {
@@ -35,6 +37,8 @@ static pti_complete_function *complete_buffer;
 static _Atomic bool kinds[64], calls[2][MAX_CALLS];
 static struct held held[MAX_HELD];
 static size_t held_count;
+static pti_callback_function *subscribed;
+static _Atomic bool callbacks[MAX_CALLS];
 
 static void blank_unfinished(const struct held *buffer)
 {
@@ -144,11 +148,38 @@ int cuptiActivityGetNumDroppedRecords(void *context UNUSED, uint32_t stream UNUS
     return PTI_SUCCESS;
 }
 
+static void call_back(uint32_t id, int site, const char *symbol)
+{
+    if (callbacks[id])
+        subscribed(NULL, PTI_DOMAIN_DRIVER, id,
+                   &(struct pti_callback){site, .result = &(int){0}, .symbol = symbol});
+}
+
+int cuptiSubscribe(void **subscriber, pti_callback_function *callback, void *context UNUSED)
+{
+    if (subscribed || fault("subscribed"))
+        return PTI_ALREADY_SUBSCRIBED;
+    *subscriber = &subscribed;
+    subscribed = callback;
+    fake_hook_calls(call_back);
+    return PTI_SUCCESS;
+}
+
+int cuptiEnableCallback(uint32_t enable, void *subscriber UNUSED, int domain UNUSED, uint32_t id)
+{
+    callbacks[id] = enable;
+    return PTI_SUCCESS;
+}
+
 int cuptiGetCallbackName(int domain, uint32_t id, const char **name)
 {
     static const char *const names[2][MAX_CALLS] = {
         {[CALL_DEVICE_COUNT] = "cuDeviceGetCount",
          [CALL_DRIVER_ALLOCATE] = "cuMemAlloc_v2",
+         [CALL_DRIVER_LAUNCH] = "cuLaunchKernel",
+         [CALL_BEGIN_CAPTURE] = "cuStreamBeginCapture_v2",
+         [CALL_END_CAPTURE] = "cuStreamEndCapture",
+         [CALL_GRAPH_LAUNCH] = "cuGraphLaunch",
          [CALL_PROFILER_START] = "cuProfilerStart",
          [CALL_PROFILER_STOP] = "cuProfilerStop"},
         {[CALL_ALLOCATE] = "cudaMalloc_v3020",

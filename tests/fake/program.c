@@ -1,9 +1,11 @@
 /* A CUDA program for the fake driver. Its arguments are steps, each a word and its values; see `steps`. */
 #include "cuda.h"
+#include "nvtx.h"
 #include "ring/protocol.h"
 #include "world.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,7 +31,61 @@ static void use_device(char **values)
 static void launch(char **values)
 {
     for (long i = number(values[1]); i > 0; i--)
-        fake_launch(values[0], (int64_t)(strtod(values[2], NULL) * 1000), 0);
+        fake_launch(values[0], (int64_t)(strtod(values[2], NULL) * 1000));
+}
+
+static void *launch_and_end(void *values)
+{
+    launch(values);
+    return NULL;
+}
+
+static void launch_from_thread(char **values)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, launch_and_end, values) != 0 || pthread_join(thread, NULL) != 0)
+        abort();
+}
+
+static void begin_capture(char **values UNUSED)
+{
+    fake_begin_capture();
+}
+
+static void end_capture(char **values UNUSED)
+{
+    fake_end_capture();
+}
+
+static void launch_graph(char **values)
+{
+    for (long i = number(values[0]); i > 0; i--)
+        fake_launch_graph();
+}
+
+static void push(char **values)
+{
+    nvtx_push(NULL, values[0]);
+}
+
+static void push_in(char **values)
+{
+    nvtx_push(values[0], values[1]);
+}
+
+static void pop(char **values UNUSED)
+{
+    nvtx_pop(NULL);
+}
+
+static void pop_in(char **values)
+{
+    nvtx_pop(values[0]);
+}
+
+static void tell_time(char **values UNUSED)
+{
+    printf("%lld\n", (long long)world_now());
 }
 
 static void synchronize(char **values UNUSED)
@@ -74,7 +130,7 @@ static void duty(char **values)
 {
     int64_t start_ns = world_now();
     for (long period = 1; period <= number(values[1]) / 10; period++) {
-        fake_launch("duty", number(values[0]) * 100000, 0);
+        fake_launch("duty", number(values[0]) * 100000);
         world_sleep_until(start_ns + period * 10000000);
     }
     cuCtxSynchronize();
@@ -154,6 +210,15 @@ static const struct {
 } steps[] = {
     {"device", 1, use_device}, /* ORDINAL */
     {"launch", 3, launch},     /* NAME COUNT MICROSECONDS */
+    {"thread-launch", 3, launch_from_thread},
+    {"begin-capture", 0, begin_capture},
+    {"end-capture", 0, end_capture},
+    {"graph", 1, launch_graph}, /* COUNT */
+    {"push", 1, push},          /* NAME */
+    {"pop", 0, pop},
+    {"push-in", 2, push_in}, /* DOMAIN NAME */
+    {"pop-in", 1, pop_in},   /* DOMAIN */
+    {"time", 0, tell_time},
     {"sync", 0, synchronize},
     {"copy", 2, copy},         /* BYTES MICROSECONDS */
     {"allocate", 1, allocate}, /* MIB */
@@ -173,7 +238,18 @@ static const struct {
 
 int main(int argc, char **argv)
 {
-    for (int at = 1; at < argc;) {
+    /* The steps between "repeat COUNT" and "again" are repeated. */
+    long repeats = 0;
+    for (int at = 1, loop = 0; at < argc;) {
+        if (strcmp(argv[at], "repeat") == 0 && at + 1 < argc) {
+            repeats = number(argv[at + 1]);
+            loop = at += 2;
+            continue;
+        }
+        if (strcmp(argv[at], "again") == 0) {
+            at = --repeats > 0 ? loop : at + 1;
+            continue;
+        }
         size_t step = 0, count = sizeof steps / sizeof *steps;
         while (step < count && strcmp(steps[step].word, argv[at]) != 0)
             step++;

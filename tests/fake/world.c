@@ -81,29 +81,37 @@ static int64_t bin_of(int64_t time_ns)
     return MAX(MIN((time_ns - world()->origin_ns) / WORLD_BIN_NS, WORLD_BINS - 1), 0);
 }
 
-int64_t world_run(int gpu, int64_t duration_ns)
+int64_t world_run(int gpu, int64_t duration_ns, bool hot)
 {
     static _Thread_local int32_t pid;
     int64_t free_ns = world()->free_at_ns[gpu], start_ns;
     pid = pid ? pid : getpid();
+    int32_t before = atomic_exchange(&world()->resident[gpu], pid);
     do
-        start_ns = MAX(free_ns, world_now());
+        start_ns = MAX(free_ns, world_now()) + (before && before != pid ? SWITCH_NS : 0);
     while (!atomic_compare_exchange_weak(&world()->free_at_ns[gpu], &free_ns, start_ns + duration_ns));
     for (int64_t bin = bin_of(start_ns); bin <= bin_of(start_ns + duration_ns); bin++) {
         int64_t bin_ns = world()->origin_ns + bin * WORLD_BIN_NS;
-        world()->bins[gpu][bin].busy_ns +=
+        int32_t inside_ns =
             (int32_t)MAX(MIN(start_ns + duration_ns, bin_ns + WORLD_BIN_NS) - MAX(start_ns, bin_ns), 0);
+        world()->bins[gpu][bin].busy_ns += inside_ns;
+        world()->bins[gpu][bin].hot_ns += hot ? inside_ns : 0;
         world()->bins[gpu][bin].owner = pid;
     }
     return start_ns;
 }
 
-double world_busy_share(int gpu, int64_t from_ns, int64_t to_ns)
+static double share_of(int gpu, int64_t from_ns, int64_t to_ns, bool only_hot)
 {
     double busy_ns = 0;
     for (int64_t bin = bin_of(from_ns); bin < bin_of(to_ns); bin++)
-        busy_ns += world()->bins[gpu][bin].busy_ns;
+        busy_ns += only_hot ? world()->bins[gpu][bin].hot_ns : world()->bins[gpu][bin].busy_ns;
     return busy_ns / (double)(MAX(bin_of(to_ns) - bin_of(from_ns), 1) * WORLD_BIN_NS);
+}
+
+double world_busy_share(int gpu, int64_t from_ns, int64_t to_ns)
+{
+    return share_of(gpu, from_ns, to_ns, false);
 }
 
 int32_t world_owner(int gpu, int64_t time_ns)
@@ -134,5 +142,5 @@ double world_mean_power(int gpu, int64_t from_ns, int64_t to_ns)
         held += open;
     }
     return IDLE_W + CONTEXT_W * (double)held / (double)MAX(steps, 1) +
-           WORK_W * world_busy_share(gpu, from_ns, to_ns);
+           WORK_W * share_of(gpu, from_ns, to_ns, true);
 }

@@ -6,7 +6,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { WORLD_GPUS = 16, WORLD_CONTEXTS = 256, WORLD_BINS = 240000, WORLD_BIN_NS = 5000000 };
+enum {
+    WORLD_GPUS = 16,
+    WORLD_CONTEXTS = 256,
+    WORLD_BINS = 240000,
+    WORLD_BIN_NS = 5000000,
+    SWITCH_NS = 145000
+};
 enum { IDLE_W = 75, CONTEXT_W = 50, WORK_W = 375 };
 
 struct world_context {
@@ -21,8 +27,9 @@ struct world {
     _Atomic int32_t context_count;
     struct world_context contexts[WORLD_CONTEXTS];
     _Atomic int64_t free_at_ns[WORLD_GPUS];
+    _Atomic int32_t resident[WORLD_GPUS];
     struct {
-        _Atomic int32_t busy_ns, owner;
+        _Atomic int32_t busy_ns, hot_ns, owner;
     } bins[WORLD_GPUS][WORLD_BINS];
 };
 
@@ -37,8 +44,8 @@ bool fault(const char *name);
 /* The number after "name=", or `otherwise`. */
 double fault_value(const char *name, double otherwise);
 
-/* Queues work behind whatever the card is doing, and returns its start. */
-int64_t world_run(int gpu, int64_t duration_ns);
+/* Queues work behind whatever the card is doing, and returns its start. Only hot work draws WORK_W. */
+int64_t world_run(int gpu, int64_t duration_ns, bool hot);
 double world_busy_share(int gpu, int64_t from_ns, int64_t to_ns);
 int32_t world_owner(int gpu, int64_t time_ns);
 bool world_context_is_open(struct world_context *context, int64_t time_ns);

@@ -1,0 +1,8 @@
+/* The report's rows for ranges, graphs and collectives. */
+#pragma once
+
+#include "analysis/bundles.h"
+#include "analysis/report.h"
+
+/* `tariffs` has one for each GPU. False when memory runs out. */
+bool bundle_rows_list(const struct bundles *bundles, const struct tariff *tariffs, struct report *report);

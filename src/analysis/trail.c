@@ -1,0 +1,115 @@
+#include "analysis/trail.h"
+
+enum { MAX_BLOCKS = 96, MAX_PRECIOUS_BLOCKS = 24 };
+
+void trail_init(struct trail *trail, struct span precious, size_t max_entries)
+{
+    int64_t first = precious.start_ns / TRAIL_BLOCK_NS;
+    *trail = (struct trail){.stride = 1,
+                            .first_precious = first,
+                            .max_entries = max_entries,
+                            .last_precious =
+                                precious.end_ns > precious.start_ns
+                                    ? MIN(precious.end_ns / TRAIL_BLOCK_NS, first + MAX_PRECIOUS_BLOCKS)
+                                    : first - 1};
+}
+
+bool trail_keeps(const struct trail *trail, int64_t block)
+{
+    return !(block & (trail->stride - 1)) ||
+           (block >= trail->first_precious && block <= trail->last_precious);
+}
+
+static int64_t next_kept(const struct trail *trail, int64_t block)
+{
+    int64_t strided = (block + trail->stride - 1) & ~(trail->stride - 1);
+    return block <= trail->last_precious ? MIN(MAX(block, trail->first_precious), strided) : strided;
+}
+
+static void thin(struct trail *trail)
+{
+    /* Blocks are so few by now that only the precious ones can be too large. */
+    if (trail->stride > MAX_TIME_NS / TRAIL_BLOCK_NS && trail->last_precious >= trail->first_precious)
+        trail->last_precious--;
+    else
+        trail->stride *= 2;
+    size_t kept = 0;
+    array_each (block, &trail->blocks) {
+        if (trail_keeps(trail, block->index)) {
+            trail->blocks.items[kept++] = *block;
+        } else {
+            trail->entry_count -= block->entries.count;
+            array_free(&block->entries);
+        }
+    }
+    trail->blocks.count = kept;
+}
+
+static struct trail_block *find_block(struct trail *trail, int64_t index)
+{
+    size_t place = trail->blocks.count;
+    while (place && trail->blocks.items[place - 1].index > index)
+        place--;
+    if (place && trail->blocks.items[place - 1].index == index)
+        return &trail->blocks.items[place - 1];
+    if (!array_extend(&trail->blocks, trail->blocks.count + 1))
+        return NULL;
+    for (size_t later = trail->blocks.count - 1; later > place; later--)
+        trail->blocks.items[later] = trail->blocks.items[later - 1];
+    trail->blocks.items[place] = (struct trail_block){index};
+    return &trail->blocks.items[place];
+}
+
+static bool add_to_block(struct trail *trail, struct trail_block *block, int32_t part, struct span span,
+                         float density)
+{
+    struct trail_latest *latest = &trail->latest.items[part];
+    for (int64_t bin = span.start_ns / TRAIL_BIN_NS; bin * TRAIL_BIN_NS < span.end_ns; bin++) {
+        int64_t from_ns = MAX(span.start_ns - bin * TRAIL_BIN_NS, 0),
+                to_ns = MIN(span.end_ns - bin * TRAIL_BIN_NS, TRAIL_BIN_NS);
+        float share = density * (float)(to_ns - from_ns),
+              late = share * (float)(from_ns + to_ns) * (0.5F / (float)TRAIL_BIN_NS);
+        if (latest->bin == bin + 1) {
+            block->entries.items[latest->entry].share += share;
+            block->entries.items[latest->entry].late += late;
+            continue;
+        }
+        *latest = (struct trail_latest){bin + 1, block->entries.count};
+        if (!array_push(&block->entries, (struct trail_entry){(uint32_t)part * TRAIL_BLOCK_BINS +
+                                                                  (uint32_t)(bin % TRAIL_BLOCK_BINS),
+                                                              share, late}))
+            return false;
+        trail->entry_count++;
+    }
+    return true;
+}
+
+bool trail_add(struct trail *trail, int32_t part, struct span span, int64_t worked_ns)
+{
+    int64_t index = next_kept(trail, span.start_ns / TRAIL_BLOCK_NS),
+            last = (span.end_ns - 1) / TRAIL_BLOCK_NS;
+    if (index > last || worked_ns <= 0 || span.end_ns <= span.start_ns || part >= TRAIL_MAX_PARTS)
+        return true;
+    if (!array_extend(&trail->latest, (size_t)part + 1))
+        return false;
+    float density = (float)worked_ns / (float)(span.end_ns - span.start_ns) / (float)TRAIL_BIN_NS;
+    for (; index <= last; index = next_kept(trail, index + 1)) {
+        struct trail_block *block = find_block(trail, index);
+        struct span inside = {MAX(span.start_ns, index * TRAIL_BLOCK_NS),
+                              MIN(span.end_ns, (index + 1) * TRAIL_BLOCK_NS)};
+        if (!block || !add_to_block(trail, block, part, inside, density))
+            return false;
+        while (trail->blocks.count > MAX_BLOCKS ||
+               (trail->entry_count > trail->max_entries && trail->blocks.count > 1))
+            thin(trail);
+    }
+    return true;
+}
+
+void trail_free(struct trail *trail)
+{
+    array_each (block, &trail->blocks)
+        array_free(&block->entries);
+    array_free(&trail->blocks);
+    array_free(&trail->latest);
+}

@@ -1,0 +1,31 @@
+#include "api/guest.h"
+
+#include "ring/protocol.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+static uint64_t (*begin_range)(const char *name);
+static void (*end_range)(uint64_t range);
+
+static void find_guest(void)
+{
+    const char *path = secure_getenv(RING_SOCKET_VARIABLE) ? secure_getenv(RING_INJECTION_VARIABLE) : NULL;
+    void *guest = path && *path ? dlopen(path, RTLD_LAZY | RTLD_LOCAL) : NULL;
+    end_range = guest ? dlsym(guest, "gputally_guest_end_range") : NULL;
+    begin_range = end_range ? dlsym(guest, "gputally_guest_begin_range") : NULL;
+}
+
+uint64_t guest_begin_range(const char *name)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_guest);
+    return begin_range ? begin_range(name) : 0;
+}
+
+void guest_end_range(uint64_t range)
+{
+    if (range)
+        end_range(range);
+}

@@ -1,0 +1,19 @@
+/* What the parts of a report's text share. */
+#pragma once
+
+#include "view/report_text.h"
+
+enum { LABEL_WIDTH = 8, LINE_BYTES = 1024 };
+
+struct page {
+    const struct report *report;
+    const struct report_style *style;
+    struct terminal terminal;
+    int width;
+};
+
+/* A labelled paragraph. */
+void page_line(const struct page *page, const char *label, enum style style, const char *text);
+/* The tree of ranges, the CUDA graphs and the collectives. With `only_count` it prints nothing. Returns its
+ * lines. */
+int page_bundles(const struct page *page, bool only_count);
