@@ -5,6 +5,7 @@ JOBS ?= $(shell nproc)
 PYTHON ?= python3
 # A regular expression that chooses tests, as in `make test TESTS=unit/`.
 TESTS ?= .
+FUZZ_SECONDS ?= 60
 CONFIGURE = cmake -S . -B $(BUILD) --log-level=WARNING -DCMAKE_INSTALL_PREFIX=$(PREFIX) $(CMAKE_FLAGS)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS) -- --no-print-directory
 
@@ -14,7 +15,7 @@ BENCH_GPU ?= $(shell grep -lE '^"""(On a real|.*runs on any driver)' bench/*.py)
 RUN_EACH = failed=0; for script in $(1); do echo "== $$script"; \
 	GPUTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B $$script || failed=1; done; exit $$failed
 
-.PHONY: all demo test-programs test sanitize test-aarch64 lint bench bench-gpu install dist test-dist clean
+.PHONY: all demo test-programs test sanitize fuzz test-aarch64 lint bench bench-gpu install dist test-dist clean
 
 all:
 	@scripts/dependencies build
@@ -39,6 +40,14 @@ test: test-programs
 sanitize:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-address CMAKE_FLAGS=-DGPUTALLY_SANITIZE=address,undefined
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-thread CMAKE_FLAGS=-DGPUTALLY_SANITIZE=thread
+
+fuzz:
+	@scripts/dependencies fuzz
+	@CC=clang $(MAKE) --no-print-directory test-programs BUILD=$(BUILD)-fuzz \
+		CMAKE_FLAGS="-DGPUTALLY_FUZZ=ON -DGPUTALLY_SANITIZE=address,undefined"
+	@cd $(BUILD)-fuzz && for fuzzer in $(basename $(notdir $(wildcard tests/fuzz/fuzz_*.c))); do \
+		echo "== $$fuzzer"; mkdir -p corpus/$$fuzzer; \
+		tests/$$fuzzer -verbosity=0 -print_final_stats=1 -max_total_time=$(FUZZ_SECONDS) corpus/$$fuzzer || exit; done
 
 test-aarch64:
 	@scripts/dependencies build test aarch64
@@ -67,4 +76,4 @@ test-dist: dist test-programs
 		python3 -B -m unittest -v test_release
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-address $(BUILD)-thread $(BUILD)-aarch64 $(BUILD)-release
+	rm -rf $(BUILD) $(BUILD)-address $(BUILD)-thread $(BUILD)-fuzz $(BUILD)-aarch64 $(BUILD)-release
