@@ -51,9 +51,10 @@ static int open_source(const char *path, struct timeline **timeline, struct erro
         return reader_open(path, timeline, error);
     char imported[PATH_MAX];
     struct source_options options = {.log = log_options, .progress = progress_begin("Reading")};
-    if (path_temporary(imported, error))
-        return error->code;
-    int status = source_import(path, imported, &options, error);
+    int status = path_temporary(imported, error);
+    if (status)
+        return status;
+    status = source_import(path, imported, &options, error);
     if (!status)
         status = reader_open(imported, timeline, error);
     unlink(imported);

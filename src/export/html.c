@@ -12,12 +12,11 @@
 enum { MAX_ROWS = 2000, MAX_LEDGER_PROCESSES = 7 };
 
 /* The assembler finds these in the include path. */
-#define EMBED(symbol, file)                                                                                  \
-    __asm__(".pushsection .rodata\n" #symbol ": .incbin \"" file "\"\n.byte 0\n.popsection");                \
-    extern const char symbol[] __attribute__((visibility("hidden")))
-
-EMBED(page_style, "export/page.css");
-EMBED(page_script, "export/page.js");
+__asm__(".pushsection .rodata\n"
+        "page_style: .incbin \"export/page.css\"\n.byte 0\n"
+        "page_script: .incbin \"export/page.js\"\n.byte 0\n"
+        ".popsection");
+__attribute__((visibility("hidden"))) extern const char page_style[], page_script[];
 
 /* Safe in an element and in an attribute between apostrophes. */
 static void write_text(FILE *out, const char *text)

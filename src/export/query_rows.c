@@ -106,7 +106,8 @@ static void print_page(struct page *page, bool has_heading)
 {
     FILE *out = page->terminal.out;
     const char *cell = page->cells.items;
-    for (size_t i = 0; cell < page->cells.items + page->cells.count; i++, cell += strlen(cell) + 1) {
+    for (size_t i = 0; page->columns.count && cell < page->cells.items + page->cells.count;
+         i++, cell += strlen(cell) + 1) {
         const struct text_column *column = &page->columns.items[i % page->columns.count];
         bool last = column == array_last(&page->columns);
         int padding = MAX(column->width - text_width(cell), 0);
@@ -138,7 +139,7 @@ static int print_text(sqlite3_stmt *statement, int result, FILE *out)
         }
         result = sqlite3_step(statement);
     }
-    if (has_memory && page.columns.count)
+    if (has_memory)
         print_page(&page, first);
     array_free(&page.columns);
     array_free(&page.cells);

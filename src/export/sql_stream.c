@@ -59,7 +59,8 @@ static int plan_scan(sqlite3_vtab *table, sqlite3_index_info *plan)
 static int open_scan(sqlite3_vtab *table, sqlite3_vtab_cursor **opened)
 {
     (void)table;
-    *opened = calloc(1, sizeof(struct stream_scan));
+    struct stream_scan *scan = calloc(1, sizeof *scan);
+    *opened = (sqlite3_vtab_cursor *)scan;
     return *opened ? SQLITE_OK : SQLITE_NOMEM;
 }
 

@@ -130,7 +130,7 @@ static void write_shape(struct trace *trace, const char *key, uint32_t x, uint32
 /* An arrow leads from a call to the work that it asked for, where both were recorded. */
 static void write_flow(struct trace *trace, const struct event *event, const char *name)
 {
-    int64_t flow = (int64_t)event->process << 32 | event->correlation;
+    int64_t flow = event->process * (INT64_C(1) << 32) + event->correlation;
     int64_t *slot = &trace->calls[(event->correlation + 7919U * (uint32_t)event->process) % RECENT_CALLS];
     bool begins = event->kind == EVENT_API && *slot != flow &&
                   (strstr(name, "Launch") || strstr(name, "Memcpy") || strstr(name, "Memset"));

@@ -181,7 +181,7 @@ static void note_unknown_columns(struct log *log)
         char name[CELL_BYTES];
         snprintf(name, sizeof name, "%.*s", (int)strcspn(at, ","), at);
         at += strcspn(at, ",");
-        if (name[strspn(name, " _-")] && !log_layout_knows(name))
+        if (name[strspn(name, " _-")] && !log_vocabulary_has(&log->reader.vocabulary, name))
             text_append(unknown, sizeof unknown, "%s%s", *unknown ? ", " : "", text_trim(name));
     }
     if (*unknown)

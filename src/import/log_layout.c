@@ -5,6 +5,7 @@
 #include "model/event.h"
 #include "model/metric.h"
 
+#include <ctype.h>
 #include <string.h>
 
 /* A field has the name that a query takes, the name that the header prints, and dmon's or pmon's. */
@@ -84,36 +85,64 @@ static const struct log_field {
     /* clang-format on */
 };
 
-static int find_role(const char *key)
+/* A name means a role, one of the fields, or one of our own metrics. */
+enum { FIRST_FIELD = ROLE_COUNT, FIRST_METRIC = FIRST_FIELD + COUNT_OF(fields) };
+
+static bool add_names(struct log_vocabulary *vocabulary, const char *names, int meaning)
 {
+    for (const char *at = names; *at; at += strcspn(at, " "), at += *at == ' ') {
+        char name[CELL_BYTES], key[CELL_BYTES];
+        text_copy(name, MIN(strcspn(at, " ") + 1, sizeof name), at);
+        cell_key(name, key);
+        int32_t id = names_intern(&vocabulary->keys, key);
+        if (id == NONE ||
+            ((size_t)id == vocabulary->meanings.count && !array_push(&vocabulary->meanings, meaning)))
+            return false;
+    }
+    return true;
+}
+
+bool log_vocabulary_init(struct log_vocabulary *vocabulary, struct names *metrics)
+{
+    bool added = true;
+    *vocabulary = (struct log_vocabulary){.metrics = metrics};
     for (int role = 0; role < ROLE_COUNT; role++)
-        if (cell_is_among(key, role_names[role]))
-            return role;
-    return NONE;
+        added = added && add_names(vocabulary, role_names[role], role);
+    for (int field = 0; (size_t)field < COUNT_OF(fields); field++)
+        added = added && add_names(vocabulary, fields[field].names, FIRST_FIELD + field);
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        added = added && (metric_table[metric].per_process ||
+                          add_names(vocabulary, metric_table[metric].name, FIRST_METRIC + metric));
+    return added;
 }
 
-/* Our own names for the metrics are fields too. */
-static bool find_field(const char *key, struct log_field *found)
+void log_vocabulary_free(struct log_vocabulary *vocabulary)
 {
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        *found = fields[i];
-        if (cell_is_among(key, found->names))
-            return true;
-    }
-    for (const struct metric_info *metric = metric_table; metric < metric_table + METRIC_COUNT; metric++) {
-        *found = (struct log_field){metric->name, metric->name, metric->unit, 1};
-        if (!metric->per_process && cell_is_among(key, metric->name))
-            return true;
-    }
-    return false;
+    names_free(&vocabulary->keys);
+    array_free(&vocabulary->meanings);
 }
 
-bool log_layout_knows(const char *name)
+static int meaning_of(const struct log_vocabulary *vocabulary, const char *name, char key[CELL_BYTES])
+{
+    if (isdigit((unsigned char)*name))
+        return NONE;
+    cell_key(name, key);
+    int32_t id = names_find(&vocabulary->keys, key);
+    return id == NONE ? NONE : vocabulary->meanings.items[id];
+}
+
+static struct log_field field_of(int meaning)
+{
+    if (meaning < FIRST_METRIC)
+        return fields[meaning - FIRST_FIELD];
+    const struct metric_info *metric = &metric_table[meaning - FIRST_METRIC];
+    return (struct log_field){metric->name, metric->name, metric->unit, 1};
+}
+
+bool log_vocabulary_has(const struct log_vocabulary *vocabulary, const char *name)
 {
     char key[CELL_BYTES];
-    struct log_field field;
-    cell_key(name, key);
-    return find_role(key) != NONE || find_field(key, &field);
+    return meaning_of(vocabulary, name, key) != NONE;
 }
 
 /* Returns `usual` if the name has no unit in brackets, and 0 if that is of another quantity. */
@@ -139,14 +168,14 @@ static void add_column(struct log_layout *layout, struct log_column column)
 }
 
 static bool add_readings(struct log_layout *layout, const struct csv_row *names, bool stand_ins,
-                         struct names *metrics)
+                         const struct log_vocabulary *vocabulary)
 {
     for (size_t position = 0; position < names->fields.count; position++) {
         char key[CELL_BYTES];
-        struct log_field field;
-        cell_key(names->fields.items[position], key);
-        if (!find_field(key, &field))
+        int meaning = meaning_of(vocabulary, names->fields.items[position], key);
+        if (meaning < FIRST_FIELD)
             continue;
+        struct log_field field = field_of(meaning);
         layout->known += !stand_ins;
         layout->is_monitor |= cell_is_among(key, "pwr gtemp sm pclk fb sbecc rxpci pviol");
         bool of_processes = log_layout_has(layout, ROLE_PID);
@@ -158,19 +187,19 @@ static bool add_readings(struct log_layout *layout, const struct csv_row *names,
         struct log_column column = {
             position, field.unit == UNIT_BYTE ? READING_MEMORY_TOTAL : READING_REASON_FLAG, field.unit,
             scale_in_name(names->fields.items[position], field.unit, field.scale)};
-        if (name && (column.metric = names_intern(metrics, name)) == NONE)
+        if (name && (column.metric = names_intern(vocabulary->metrics, name)) == NONE)
             return false;
         add_column(layout, column);
     }
     return true;
 }
 
-static void add_role(struct log_layout *layout, size_t position, const char *name)
+static void add_role(struct log_layout *layout, size_t position, const char *name,
+                     const struct log_vocabulary *vocabulary)
 {
     char key[CELL_BYTES];
-    cell_key(name, key);
-    int role = find_role(key);
-    if (role == NONE)
+    int role = meaning_of(vocabulary, name, key);
+    if (role == NONE || role >= ROLE_COUNT)
         return;
     layout->known++;
     /* A script's own time may stand beside nvidia-smi's, which is the finer. */
@@ -193,15 +222,17 @@ static void move_role(struct log_layout *layout, enum log_role from, enum log_ro
     }
 }
 
-bool log_layout_read(struct log_layout *layout, const struct csv_row *names, struct names *metrics)
+bool log_layout_read(struct log_layout *layout, const struct csv_row *names,
+                     const struct log_vocabulary *vocabulary)
 {
     *layout = (struct log_layout){.width = names->fields.count};
     for (int role = 0; role < ROLE_COUNT; role++)
         layout->roles[role] = SIZE_MAX;
     for (size_t position = 0; position < names->fields.count; position++)
-        add_role(layout, position, names->fields.items[position]);
+        add_role(layout, position, names->fields.items[position], vocabulary);
     move_role(layout, ROLE_DATE, ROLE_TIME);
     if (log_layout_has(layout, ROLE_PID))
         move_role(layout, ROLE_NAME, ROLE_COMMAND);
-    return add_readings(layout, names, false, metrics) && add_readings(layout, names, true, metrics);
+    return add_readings(layout, names, false, vocabulary) &&
+           (!layout->known || add_readings(layout, names, true, vocabulary));
 }

@@ -44,9 +44,20 @@ struct log_layout {
     size_t reading_count;
 };
 
-/* Reads a row of names. Metrics that the table lacks are added to `metrics`. False when memory runs out. */
-bool log_layout_read(struct log_layout *layout, const struct csv_row *names, struct names *metrics);
-bool log_layout_knows(const char *name);
+/* Every name that a column may have. Any line may be a header, so they must be quick to look up. */
+struct log_vocabulary {
+    struct names keys;
+    ARRAY(int) meanings;   /* by key */
+    struct names *metrics; /* the catalog's, to which those that the metric table lacks are added */
+};
+
+/* These return false when memory runs out. Free the vocabulary after a failure too. */
+bool log_vocabulary_init(struct log_vocabulary *vocabulary, struct names *metrics);
+bool log_layout_read(struct log_layout *layout, const struct csv_row *names,
+                     const struct log_vocabulary *vocabulary);
+
+bool log_vocabulary_has(const struct log_vocabulary *vocabulary, const char *name);
+void log_vocabulary_free(struct log_vocabulary *vocabulary);
 
 static inline bool log_layout_has(const struct log_layout *layout, enum log_role role)
 {

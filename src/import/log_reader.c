@@ -206,9 +206,10 @@ static int try_row(struct log_reader *reader, const char *text, bool *is_row, st
 static int read_names(struct log_reader *reader, const char *text, char separator, struct log_layout *layout,
                       struct error *error)
 {
-    if (csv_split(&reader->cells, &reader->lines, text, separator, error))
-        return error->code;
-    return log_layout_read(layout, &reader->cells, reader->metrics) ? 0 : fail_memory(error);
+    int status = csv_split(&reader->cells, &reader->lines, text, separator, error);
+    if (status)
+        return status;
+    return log_layout_read(layout, &reader->cells, &reader->vocabulary) ? 0 : fail_memory(error);
 }
 
 static bool is_header(const struct log_layout *layout)
@@ -230,7 +231,7 @@ static int find_header(struct log_reader *reader, char *text, struct log_layout 
         return read_names(reader, query, ',', best, error);
     }
     for (const char *separator = separators; *separator; separator++) {
-        struct log_layout layout;
+        struct log_layout layout = {0};
         if (separator > separators && !strchr(text, *separator))
             continue;
         if (*separator == CSV_BLANKS && strpbrk(text, ",;|"))
@@ -248,7 +249,7 @@ static int find_header(struct log_reader *reader, char *text, struct log_layout 
 
 static int try_header(struct log_reader *reader, char *text, bool *found, struct error *error)
 {
-    struct log_layout layout;
+    struct log_layout layout = {0};
     text += strspn(text, "# ");
     *found = reader->header && strcmp(text, reader->header) == 0;
     if (*found)
@@ -285,7 +286,7 @@ static char *after_stamp(char *line, struct stamp *stamp)
 
 static int take_line(struct log_reader *reader, char *line, bool *is_row, struct error *error)
 {
-    struct stamp stamp;
+    struct stamp stamp = {0};
     bool has_time = reader->layout.width && log_layout_has(&reader->layout, ROLE_TIME), is_heading = false;
     if (has_time && (try_row(reader, line, is_row, error) || *is_row))
         return *is_row ? (reader->has_own_stamp = true, 0) : error->code;
@@ -337,7 +338,9 @@ int log_reader_next(struct log_reader *reader, bool *found, struct error *error)
 int log_reader_open(struct log_reader *reader, const char *path, const char *name, const char *columns,
                     struct names *metrics, struct error *error)
 {
-    *reader = (struct log_reader){.metrics = metrics, .layout_is_given = columns != NULL};
+    *reader = (struct log_reader){.layout_is_given = columns != NULL};
+    if (!log_vocabulary_init(&reader->vocabulary, metrics))
+        return fail_memory(error);
     if (lines_open(&reader->lines, path, name, error) ||
         (columns && read_names(reader, columns, ',', &reader->layout, error)))
         return error->code;
@@ -364,6 +367,7 @@ void log_reader_rewind(struct log_reader *reader, bool rows_stand_alone)
 void log_reader_close(struct log_reader *reader)
 {
     lines_close(&reader->lines);
+    log_vocabulary_free(&reader->vocabulary);
     csv_row_free(&reader->cells);
     array_free(&reader->line);
     free(reader->header);

@@ -15,7 +15,7 @@ struct omission {
 
 struct log_reader {
     struct lines lines;
-    struct names *metrics;
+    struct log_vocabulary vocabulary;
     struct log_layout layout; /* of the current row; its width is 0 before any header */
     struct log_layout first_layout;
     bool layout_is_given;

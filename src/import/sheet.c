@@ -19,9 +19,12 @@ static int match_header(struct sheet *sheet)
         sheet->positions[column] = SIZE_MAX;
     for (size_t position = 0; position < sheet->row.fields.count; position++) {
         char key[CELL_BYTES];
+        if (isdigit((unsigned char)*sheet->row.fields.items[position]))
+            continue;
         cell_key(sheet->row.fields.items[position], key);
         for (int column = 0; sheet->names[column]; column++) {
-            if (!sheet_has(sheet, column) && cell_is_among(key, sheet->names[column])) {
+            if (*key == *sheet->names[column] && !sheet_has(sheet, column) &&
+                cell_is_among(key, sheet->names[column])) {
                 sheet->positions[column] = position;
                 found += column < sheet->required;
             }
@@ -35,12 +38,14 @@ static int find_header(struct sheet *sheet, struct error *error)
     struct lines *lines = &sheet->lines;
     const char *missing = NULL;
     int most = -1;
-    while (lines->number < MAX_TITLE_LINES) {
+    while (lines->number < MAX_TITLE_LINES && lines->bytes_read < MAX_LINE_BYTES) {
         if (lines_next(lines, error))
             return error->code;
         if (!lines->ending)
             break;
-        for (const char *separator = "," CSV_SEPARATORS " "; *separator; separator++) {
+        for (const char *separator = ",\t;| "; *separator; separator++) {
+            if (*separator != ',' && !strchr(lines->text.items, *separator))
+                continue;
             if (csv_split(&sheet->row, lines, lines->text.items, *separator, error))
                 return error->code;
             int found = match_header(sheet), column = 0;

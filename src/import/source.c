@@ -65,9 +65,9 @@ static int read_file(struct importer *importer, const char *path, const char *na
                     "%s is a recording already, not a log or a profile that nvprof wrote", name);
     if (is_database(path) || has_extension(name, ".nvvp") || has_extension(name, ".nvprof"))
         return nvvp_import(importer, path, error);
-    if (!options->log.columns && table_recognise(path, name))
-        return table_import(importer, path, name, error);
-    return log_import(importer, path, name, &options->log, error);
+    const struct plain_table *table = options->log.columns ? NULL : table_recognise(path, name);
+    return table ? table_import(importer, table, path, name, error)
+                 : log_import(importer, path, name, &options->log, error);
 }
 
 static int read_source(struct importer *importer, const char *source, const char *name,

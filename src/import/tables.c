@@ -196,11 +196,12 @@ static const struct plain_table {
     {"overview", sample_columns, 4, read_overview_row},
 };
 
-static int read_table(struct importer *importer, const struct plain_table *table, const char *path,
-                      const char *name, struct error *error)
+int table_import(struct importer *importer, const struct plain_table *table, const char *path,
+                 const char *name, struct error *error)
 {
     struct sheet sheet;
     int status = sheet_open(&sheet, path, name, table->columns, table->required, error);
+    importer->total_bytes = MAX(importer->total_bytes, sheet.lines.size);
     if (!status)
         status = sheet_import(&sheet, importer, table->read_row, error);
     sheet_close(&sheet);
@@ -251,7 +252,7 @@ static int read_folder(struct importer *importer, DIR *listing, const char *fold
         if (plain_tables[i].read_row == read_overview_row && !importer->run_is_given)
             continue;
         if (find_file(listing, folder, plain_tables[i].name, path) >= 0 &&
-            read_table(importer, &plain_tables[i], path, path, error))
+            table_import(importer, &plain_tables[i], path, path, error))
             return error->code;
     }
     return 0;
@@ -268,7 +269,7 @@ int tables_import(struct importer *importer, const char *folder, struct error *e
 }
 
 /* A file with a table's own name is that table, so that a fault in its header is reported as one. */
-static const struct plain_table *table_of_file(const char *path, const char *name)
+const struct plain_table *table_recognise(const char *path, const char *name)
 {
     const struct plain_table *named = NULL;
     for (const struct plain_table *table = plain_tables; table < plain_tables + COUNT_OF(plain_tables);
@@ -286,17 +287,4 @@ static const struct plain_table *table_of_file(const char *path, const char *nam
             named = table;
     }
     return named;
-}
-
-bool table_recognise(const char *path, const char *name)
-{
-    return table_of_file(path, name) != NULL;
-}
-
-int table_import(struct importer *importer, const char *path, const char *name, struct error *error)
-{
-    struct stat status;
-    const struct plain_table *table = table_of_file(path, name);
-    importer->total_bytes = stat(path, &status) == 0 ? status.st_size : 0;
-    return read_table(importer, table ? table : plain_tables, path, name, error);
 }

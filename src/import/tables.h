@@ -5,7 +5,8 @@
 
 int tables_import(struct importer *importer, const char *folder, struct error *error);
 
-/* Whether a file has the header of one of the tables of readings or activities, whatever its name. */
-bool table_recognise(const char *path, const char *name);
-/* Reads such a file alone. `name` stands for it in messages. */
-int table_import(struct importer *importer, const char *path, const char *name, struct error *error);
+/* The table of readings or activities whose header a file has, or NULL. `name` stands for the file in
+ * messages. */
+const struct plain_table *table_recognise(const char *path, const char *name);
+int table_import(struct importer *importer, const struct plain_table *table, const char *path,
+                 const char *name, struct error *error);

@@ -17,7 +17,14 @@ static inline void write_file(const char *path, const uint8_t *data, size_t size
         abort();
 }
 
-/* Whatever an import accepts must give a recording that reads back undamaged. */
+static inline bool count_rows(void *count, struct batch batch)
+{
+    *(size_t *)count += batch.count;
+    return true;
+}
+
+/* Whatever an import accepts must give a recording that reads back undamaged. An analysis costs as much as
+ * dozens of imports, so only some get one. */
 static inline void import_and_analyse(const char *source, const struct source_options *options)
 {
     char path[PATH_MAX];
@@ -31,7 +38,12 @@ static inline void import_and_analyse(const char *source, const struct source_op
     unlink(path);
     if (status)
         return;
-    analyse(timeline);
+    size_t rows = 0;
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
+        if (timeline_scan(timeline, stream, count_rows, &rows, &error))
+            abort();
+    if (rows % 32 == 5)
+        analyse(timeline);
     array_each (mark, &timeline->catalog->marks)
         if (strcmp(mark->kind, "damaged") == 0 && text_starts_with(mark->text, "The recording is"))
             abort();

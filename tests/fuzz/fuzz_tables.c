@@ -13,7 +13,7 @@ static void write_files(const char *folder, const uint8_t *at, const uint8_t *en
         if (!body)
             return;
         next = memmem(body, (size_t)(end - body), "\n==> ", 5);
-        next += next != NULL;
+        next = next ? next + 1 : NULL;
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%.4000s/", folder);
         for (size_t used = strlen(path), first = used; at < body && *at != '.' && used < first + 32; at++)
