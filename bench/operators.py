@@ -20,7 +20,7 @@ def power_alone(operator: Callable[[], object], counter: Counter) -> float:
     """The counter moves in steps, so both ends are taken just as it has moved, with work still queued."""
 
     def next_step() -> tuple[float, float]:
-        for _ in range(800):
+        for _ in range(500):
             operator()
         before = counter.joules()
         while (joules := counter.joules()) == before:
@@ -29,14 +29,14 @@ def power_alone(operator: Callable[[], object], counter: Counter) -> float:
 
     repeat([operator], 0.3)
     first_j, first_s = next_step()
-    repeat([operator], 1.5)
+    repeat([operator], 1)
     last_j, last_s = next_step()
     torch.cuda.synchronize()
     return (last_j - first_j) / (last_s - first_s)
 
 
 def main() -> None:
-    wide = torch.randn(16384, 8192, device="cuda", dtype=torch.bfloat16)
+    wide = torch.randn(32768, 8192, device="cuda", dtype=torch.bfloat16)
     narrow = torch.randn(64, 1 << 18, device="cuda")
     # Each is keyed by a part of its kernel's name.
     operators: dict[str, Callable[[], object]] = {

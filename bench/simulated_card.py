@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 EPOCH_NS = 1_800_000_000 * 10**9
-LOOK_MS, LOOK_WIDTH_MS, CADENCE_MS = 1.25, 0.3, 20
+LOOK_MS, LOOK_WIDTH_MS, CADENCE_MS = 1.25, 0.43, 20
 
 
 @dataclass

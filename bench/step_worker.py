@@ -15,6 +15,7 @@ STEPS_PER_TURN = 20
 
 def main() -> None:
     step = make_step(parse_options(sys.argv[2:]))
+    step()
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(sys.argv[1])
         while connection.recv(1):

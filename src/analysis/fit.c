@@ -17,6 +17,7 @@ static const double drift = 0.015;
 /* The intervals assume far less of the kernels than the estimates do, so that only readings can make them
  * narrow. */
 static const double doubted_prior = 4;
+static const double most_memory = 0.5;
 /* Student's t for 95%, with the folds' degrees of freedom. */
 static const double coverage = 2.13;
 
@@ -25,14 +26,28 @@ struct work {
     struct fit *fit;
     size_t count, width;
     float *rows;
-    double *weights, *part_powers_w;
+    double *readings_w, *weights, *part_powers_w;
     double prior_w[MAX_UNKNOWNS], prior_spread_w[MAX_UNKNOWNS];
     struct equations folds[FIT_FOLDS], all;
 };
 
-static double reading(const struct work *work, size_t i)
+/* Each reading still holds a part of the one before, and of its noise. What is left without that is
+ * independent. */
+static void whiten(struct work *work)
 {
-    return work->problem->response->observations.items[i].power_w;
+    const struct response *response = work->problem->response;
+    const struct observation *rows = response->observations.items;
+    for (size_t i = work->count; i-- > 0;) {
+        double step_ns = i ? (double)(rows[i].time_ns - rows[i - 1].time_ns) : INFINITY;
+        float memory = step_ns < 2 * response->cadence_ns
+                           ? (float)fmin(exp(-step_ns / work->fit->lag.constant_ns), most_memory)
+                           : 0;
+        float *row = work->rows + i * work->width;
+        const float *before = i ? row - work->width : row;
+        work->readings_w[i] = (rows[i].power_w - memory * rows[i - (i > 0)].power_w) / (1 - memory);
+        for (size_t column = 1; column < work->width; column++)
+            row[column] = (row[column] - memory * before[column]) / (1 - memory);
+    }
 }
 
 static bool build_rows(struct work *work)
@@ -44,6 +59,7 @@ static bool build_rows(struct work *work)
     load_smooth(&load, response->trail, work->fit->lag.constant_ns);
     load_sample(&load, response, work->fit->lag.delay_ns, work->rows);
     free(load.bins);
+    whiten(work);
     return true;
 }
 
@@ -60,8 +76,8 @@ static void choose_prior(struct work *work)
 {
     double lowest_w = INFINITY, sum_w = 0, busy = 0, idle_w = work->problem->idle_w;
     for (size_t i = 0; i < work->count; i++) {
-        lowest_w = fmin(lowest_w, reading(work, i));
-        sum_w += reading(work, i);
+        lowest_w = fmin(lowest_w, work->readings_w[i]);
+        sum_w += work->readings_w[i];
         busy += busy_share(work, i);
     }
     work->prior_w[FIT_IDLE_COLUMN] = fmax(isnan(idle_w) ? lowest_w / 2 : idle_w, 1);
@@ -80,7 +96,7 @@ static double load_of(const struct work *work, size_t i)
     double load_w = 0;
     for (size_t column = 1; column < work->width; column++)
         load_w += work->rows[i * work->width + column] * work->fit->powers_w[column];
-    return load_w;
+    return fmax(load_w, 0);
 }
 
 static void reweigh(struct work *work)
@@ -89,13 +105,13 @@ static void reweigh(struct work *work)
            floor_w = noise_floor * work->prior_w[FIT_IDLE_COLUMN], noise_w = 0;
     for (size_t i = 0; i < work->count; i++) {
         double load_w = work->weights[i] = load_of(work, i);
-        noise_w += fabs(reading(work, i) - idle_w - load_w) / sqrt(load_w + floor_w);
+        noise_w += fabs(work->readings_w[i] - idle_w - load_w) / sqrt(load_w + floor_w);
     }
     /* The mean deviation, as a variance for each watt of load. */
     noise_w = fmax(M_PI / 2 * pow(noise_w / (double)work->count, 2), floor_w / 100);
     for (size_t i = 0; i < work->count; i++) {
         double load_w = work->weights[i], variance = noise_w * (load_w + floor_w);
-        double deviations = fabs(reading(work, i) - idle_w - load_w) / sqrt(variance);
+        double deviations = fabs(work->readings_w[i] - idle_w - load_w) / sqrt(variance);
         double error_w = model_error * work->problem->spread_w * busy_share(work, i);
         work->weights[i] =
             fmin(huber_deviations / deviations, 1) / (variance + (double)work->count * error_w * error_w);
@@ -111,8 +127,8 @@ static void add_group(const struct work *work, size_t first, size_t end, struct 
             row[column] = column == FIT_IDLE_COLUMN ? 1 : work->rows[i * work->width + column];
             sums[column] += work->weights[i] * row[column];
         }
-        weighted_w += work->weights[i] * reading(work, i);
-        equations_observe(equations, row, reading(work, i), work->weights[i]);
+        weighted_w += work->weights[i] * work->readings_w[i];
+        equations_observe(equations, row, work->readings_w[i], work->weights[i]);
     }
     double offset_w = drift * fmax(weighted_w / sums[FIT_IDLE_COLUMN], 1);
     equations_observe(equations, sums, weighted_w, -1 / (sums[FIT_IDLE_COLUMN] + 1 / (offset_w * offset_w)));
@@ -193,9 +209,11 @@ bool fit_solve(const struct fit_problem *problem, struct fit *fit)
                           problem->column_count,
                           calloc(count * problem->column_count, sizeof(float)),
                           calloc(count, sizeof(double)),
+                          calloc(count, sizeof(double)),
                           calloc(problem->part_count, sizeof(double))};
-    bool done = work->rows && work->weights && work->part_powers_w && iterate(work);
+    bool done = work->rows && work->readings_w && work->weights && work->part_powers_w && iterate(work);
     free(work->rows);
+    free(work->readings_w);
     free(work->weights);
     free(work->part_powers_w);
     free(work);

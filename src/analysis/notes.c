@@ -141,7 +141,7 @@ static bool add_calibration_notes(struct report *report)
 
 bool notes_list(struct report *report)
 {
-    bool added = report->catalog->run.finished ||
+    bool added = report->catalog->run.finished || strcmp(report->summary.source, "live") == 0 ||
                  add(report, "unfinished", NAN,
                      "The recording is still being written, or its recorder was killed. Its last second or "
                      "two are missing (ten on a network file system).");

@@ -233,12 +233,15 @@ static void add_process_sample(struct presence *presence, const struct sample *s
 
     epoch->sampled_s += to_seconds(PROCESS_SAMPLE_PERIOD_NS) * sample->value / 100;
     epoch->all_weight += sample->value;
+    if (!epoch->periods || sample->time_ns - presence->last_sampled_ns > PROCESS_SAMPLE_PERIOD_NS / 2) {
+        epoch->periods++;
+        presence->last_sampled_ns = sample->time_ns;
+    }
     for (size_t i = 0; i < epoch->member_count; i++) {
         struct member *member = &presence->members.items[epoch->first_member + i];
         if (member->process == sample->process) {
             member->weight += sample->value;
             epoch->member_weight += sample->value;
-            epoch->member_samples++;
         }
     }
 }

@@ -17,7 +17,7 @@ struct epoch {
     double util_s, util_known_s;
     double sampled_s;                 /* the device's busy time according to the process samples */
     double all_weight, member_weight; /* of everybody's samples, and of the members' */
-    double member_samples;
+    double periods;                   /* of the driver's sampling, in which anybody was seen */
     /* Filled from the trace. Displaced time is that for which traced work waited on something untraced. */
     double traced_s, traced_low_s, traced_high_s, switch_s, displaced_s;
     double far_s; /* utilisation that is far from any traced work */
@@ -31,6 +31,7 @@ struct presence {
     bool concurrent;          /* under MPS or MIG, processes run side by side and do not take turns */
     bool mps;
     struct sample last_util;
+    int64_t last_sampled_ns;
     double opening_util_pct, closing_util_pct; /* in force at the window's ends */
 };
 

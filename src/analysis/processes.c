@@ -251,8 +251,8 @@ bool processes_group(struct report *report, enum grouping grouping)
         int32_t id = names_intern(&names, name ? name : "");
         grouped = id != NONE && keys_intern(&seen, (struct key){{row->process_id}}) != NONE &&
                   ((size_t)id < report->groups.count ||
-                   array_push(&report->groups,
-                              (struct report_group){name, NULL, 0, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN}));
+                   array_push(&report->groups, (struct report_group){name, NULL, 0, NAN, NAN, NAN, NAN, NAN,
+                                                                     NAN, NAN, NAN, NAN, NAN}));
         if (grouped)
             join_group(report, &report->groups.items[id], row, seen.count > known);
     }

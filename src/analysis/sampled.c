@@ -6,9 +6,11 @@
 
 /* A periodic job locks phase with the driver's sampler, so that any number of samples says no more than a
  * few would. A saturated card has no gaps to lock on to, and its samples are worth more. */
-static const double locked_samples = 3, saturated_samples = 20, saturated_share = 0.97;
+static const double locked_samples = 3, saturated_samples = 20, saturated_pct = 95;
 /* Utilisation is whole percents, and counts the gaps between kernels and the switches between processes. */
 static const double util_step = 0.01, lone_overcount = 0.04, shared_overcount = 0.2;
+/* The gaps between very short kernels add this much to what a trace of them shows. */
+static const double traced_overcount = 0.6;
 static const double edge_s = 0.2;
 
 double sampled_remainder_s(const struct presence *presence, const struct epoch *epoch)
@@ -50,8 +52,8 @@ struct portion sampled_portion(const struct presence *presence, const struct epo
         return (struct portion){remainder_s, least_s, fmax(most_s, remainder_s)};
     /* Under MPS the samples all name its server. */
     if (epoch->member_weight <= 0 || presence->mps) {
-        bool others_explain_it =
-            presence->has_samples && !presence->mps && (epoch->traced_s > 0 || remainder_s <= edge_s);
+        bool others_explain_it = presence->has_samples && !presence->mps &&
+                                 remainder_s <= edge_s + traced_overcount * epoch->traced_s;
         bool only_candidate = epoch->member_count == 1 && !presence->has_samples;
         return (struct portion){only_candidate      ? remainder_s
                                 : others_explain_it ? 0
@@ -60,7 +62,8 @@ struct portion sampled_portion(const struct presence *presence, const struct epo
     }
     double share = member->weight / epoch->member_weight;
     double samples =
-        fmin(epoch->member_samples, busy_share >= saturated_share ? saturated_samples : locked_samples);
+        fmin(epoch->periods * epoch->member_weight / epoch->all_weight,
+             epoch->all_weight >= saturated_pct * epoch->periods ? saturated_samples : locked_samples);
     /* An import knows only the processes that were sampled, so even its one member may have had company. */
     bool sole = epoch->member_count == 1 && presence->listed;
     return (struct portion){share * remainder_s, least_s * (sole ? 1 : wilson(share, samples, -1)),

@@ -13,6 +13,7 @@ static const struct option_spec options[] = {
     {"window", 'w', OPTION_NUMBER, &window_s, "SECONDS",
      "Measure for this long from now (default: answer at once, from the last two seconds)"},
     GROUPING_OPTION,
+    FACTOR_OPTIONS,
     {0},
 };
 
@@ -20,6 +21,7 @@ static bool print(struct report *report)
 {
     if (!processes_group(report, grouping_chosen()))
         return false;
+    report_apply_factors(report, given_factors);
     if (format_chosen() == FORMAT_JSON) {
         report_write_json(report, false, stdout);
         return true;

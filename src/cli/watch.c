@@ -50,16 +50,6 @@ static void add_lifetimes(struct report *report)
     }
 }
 
-/* Nothing is being written, so nothing is unfinished. */
-static void drop_unfinished_note(struct report *report)
-{
-    size_t kept = 0;
-    array_each (note, &report->notes)
-        if (strcmp(note->kind, "unfinished") != 0)
-            report->notes.items[kept++] = *note;
-    report->notes.count = kept;
-}
-
 static int await_past(struct live *live, struct timeline **timeline, struct span *window, struct error *error)
 {
     int64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
@@ -104,7 +94,7 @@ int glance_take(int64_t window_ns, struct glance *glance, struct error *error)
     if (report_build_window(timeline, settled, &glance->report, error))
         return error->code;
     add_lifetimes(&glance->report);
-    drop_unfinished_note(&glance->report);
+
     return 0;
 }
 

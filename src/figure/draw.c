@@ -141,14 +141,41 @@ static void draw_axes(const struct frame *frame, const struct chart *chart, cons
     cairo.restore(context);
 }
 
-static size_t legend_columns(struct figure_size size)
+/* Each layer is filled down to the axis, so the top one goes first. */
+static void fill_layers(struct frame *frame, const struct chart *chart, const struct panel *panel)
 {
-    return (size_t)fmax((size.width - LEFT - RIGHT) / LEGEND_ENTRY, 1);
+    for (size_t layer = panel->lines.count; layer-- > 0;) {
+        const point_array *points = &panel->lines.items[layer].thinning.points;
+        pen(frame, 0, 0, true);
+        for (size_t i = 0; i < points->count; i++) {
+            double y =
+                isnan(points->items[i].value) ? 0 : axis_position(&panel->axis, points->items[i].value);
+            pen(frame, axis_position(&chart->time, points->items[i].time_s), y, false);
+            pen(frame,
+                axis_position(&chart->time,
+                              i + 1 < points->count ? points->items[i + 1].time_s : chart->known_until_s),
+                y, false);
+        }
+        pen(frame, axis_position(&chart->time, chart->known_until_s), 0, false);
+        set_colour(frame->context, palette[panel->lines.items[layer].index], 1);
+        cairo.fill(frame->context);
+    }
+}
+
+static double legend_entry_width(const struct chart *chart, struct figure_size size)
+{
+    return chart->panels[0].stacked ? fmax((size.width - LEFT - RIGHT) / 2.01, LEGEND_ENTRY) : LEGEND_ENTRY;
+}
+
+static size_t legend_columns(const struct chart *chart, struct figure_size size)
+{
+    return (size_t)fmax((size.width - LEFT - RIGHT) / legend_entry_width(chart, size), 1);
 }
 
 static double header_height(const struct chart *chart, struct figure_size size)
 {
-    size_t legend_rows = (chart->panels[0].lines.count + legend_columns(size) - 1) / legend_columns(size);
+    size_t legend_rows =
+        (chart->panels[0].lines.count + legend_columns(chart, size) - 1) / legend_columns(chart, size);
     return LINE_HEIGHT * (0.6 + (*chart->title != '\0') + (double)legend_rows + (chart->shades.count > 0));
 }
 
@@ -168,15 +195,14 @@ static void draw_header(cairo_context *context, const struct chart *chart, struc
     }
     cairo.set_font_size(context, TEXT_SIZE);
     array_each (line, &chart->panels[0].lines) {
-        size_t entry = (size_t)(line - chart->panels[0].lines.items), row = entry / legend_columns(size);
-        double x = LEFT + LEGEND_ENTRY * (double)(entry % legend_columns(size)),
+        size_t entry = (size_t)(line - chart->panels[0].lines.items),
+               row = entry / legend_columns(chart, size);
+        double x = LEFT + legend_entry_width(chart, size) * (double)(entry % legend_columns(chart, size)),
                entry_y = y + LINE_HEIGHT * (double)row;
-        char text[32];
         cairo.move_to(context, x, entry_y);
         cairo.line_to(context, x + 12, entry_y);
-        stroke_line(context, line, 1.6, 1);
-        snprintf(text, sizeof text, "GPU %d", line->index);
-        show_at(context, x + 15, entry_y, text, 0, LEGEND_ENTRY);
+        stroke_line(context, line, chart->panels[0].stacked ? 7 : 1.6, 1);
+        show_at(context, x + 15, entry_y, line->name, 0, legend_entry_width(chart, size) - 17);
     }
 }
 
@@ -195,6 +221,10 @@ void figure_draw(cairo_context *context, const struct chart *chart, struct figur
         const struct panel *panel = &chart->panels[i];
         draw_shades(&frame, chart, i == 0);
         draw_axes(&frame, chart, panel, i + 1 == chart->panel_count);
+        if (panel->stacked) {
+            fill_layers(&frame, chart, panel);
+            continue;
+        }
         array_each (line, &panel->lines) {
             /* A dense line becomes a band, which must let the others show through. */
             bool dense = (double)line->thinning.points.count > 2 * frame.width;

@@ -74,5 +74,5 @@ int64_t schedule_pause_ns(struct schedule *schedule, uint64_t name, int64_t cade
     /* The work that is queued must end first. The length varies, so that the turns do not lock on to the
      * sensor. */
     double drain_ns = pending_ns < (double)cadence_ns ? pending_ns : (double)cadence_ns;
-    return (int64_t)(drain_ns + (double)cadence_ns * (0.55 + 0.5 * draw(schedule)));
+    return (int64_t)(drain_ns + (double)cadence_ns * (0.7 + 0.5 * draw(schedule)));
 }

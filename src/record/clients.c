@@ -1,11 +1,14 @@
 #include "record/clients.h"
 
+#include "analysis/coverage.h"
+
 #include "host/process.h"
 #include "host/roster.h"
 
 #include <math.h>
 
 #define INSPECTION_PERIOD_NS SECOND
+#define SAMPLE_BUFFER_NS (14 * SECOND)
 
 static const struct client *find_listed(const struct client_watch *watch, int64_t pid)
 {
@@ -54,7 +57,7 @@ static void open_new_holds(struct client_watch *watch, int64_t now_ns)
         struct open_hold open = {
             client->pid,
             roster_process(watch->feed, client->pid, watch->doubt_listed_pids ? PID_DOUBTED : PID_LOCAL),
-            NONE};
+            NONE, !watch->inspected_ns};
         gate_lock(&watch->feed->gate);
         if (open.process != NONE)
             open.hold = catalog_add_hold(&watch->feed->catalog, open.process, watch->gpu, now_ns);
@@ -91,9 +94,9 @@ enum reading_state clients_list(struct client_watch *watch, const struct backend
         return state;
     int64_t now_ns = feed_now(watch->feed);
     bool inspecting = now_ns - watch->inspected_ns >= INSPECTION_PERIOD_NS;
+    open_new_holds(watch, now_ns);
     if (inspecting)
         watch->inspected_ns = now_ns;
-    open_new_holds(watch, now_ns);
     size_t kept = 0;
     array_each (open, &watch->open) {
         const struct client *client =
@@ -115,6 +118,34 @@ static int32_t sampled_process(struct client_watch *watch, int64_t pid)
                 : roster_process(watch->feed, pid, watch->doubt_sampled_pids ? PID_DOUBTED : PID_LOCAL);
 }
 
+/* The driver gives each process one figure: its mean over all the samples since the cursor, with the time of
+ * the last that named it. That is spread back over those samples, as far as the process held the card. */
+static void spread_sample(struct client_watch *watch, const struct client_sample *sample, int64_t time_ns,
+                          struct span covered)
+{
+    struct feed *feed = watch->feed;
+    const struct open_hold *open = find_open(watch, sample->pid);
+    int32_t process = sampled_process(watch, sample->pid);
+    if (process == NONE)
+        return;
+    gate_lock(&feed->gate);
+    int64_t held_ns = open && !open->from_start ? feed->catalog.holds.items[open->hold].start_ns : 0;
+    int64_t later = open ? MAX(covered.end_ns - time_ns, 0) / PROCESS_SAMPLE_PERIOD_NS : 0;
+    int64_t earlier = (time_ns - MIN(MAX(covered.start_ns, held_ns), time_ns)) / PROCESS_SAMPLE_PERIOD_NS;
+    int64_t all = (time_ns - covered.start_ns) / PROCESS_SAMPLE_PERIOD_NS + 1 +
+                  MAX(covered.end_ns - time_ns, 0) / PROCESS_SAMPLE_PERIOD_NS;
+    double factor = (double)all / (double)(earlier + 1 + later);
+    for (int64_t step = -earlier; step <= later; step++) {
+        int64_t sampled_ns = time_ns + step * PROCESS_SAMPLE_PERIOD_NS;
+        add_sample(watch, process, METRIC_PROCESS_UTIL, sampled_ns,
+                   fmin(round(sample->util_pct * factor), 100));
+        add_sample(watch, process, METRIC_PROCESS_MEMORY_UTIL, sampled_ns,
+                   fmin(round(sample->memory_util_pct * factor), 100));
+    }
+    gate_unlock(&feed->gate);
+    watch->sampled_pct += sample->util_pct;
+}
+
 enum reading_state clients_sample(struct client_watch *watch, const struct backend *backend)
 {
     struct feed *feed = watch->feed;
@@ -129,25 +160,14 @@ enum reading_state clients_sample(struct client_watch *watch, const struct backe
         int64_t time_ns = feed_from_wall(feed, sample->wall_ns, now_ns);
         gate_unlock(&feed->gate);
         /* The driver repeats samples older than the cursor; counting them would bill a process twice. */
-        if (time_ns <= cursor_ns || time_ns > now_ns + MAX_STAMP_LEAD_NS || sample->util_pct > 100 ||
-            sample->memory_util_pct > 100)
-            continue;
-        int32_t process = sampled_process(watch, sample->pid);
-        if (process == NONE)
-            continue;
-        watch->sampled_until_ns = MAX(watch->sampled_until_ns, time_ns);
-        watch->sampled_pct += sample->util_pct;
-        gate_lock(&feed->gate);
-        add_sample(watch, process, METRIC_PROCESS_UTIL, time_ns, sample->util_pct);
-        add_sample(watch, process, METRIC_PROCESS_MEMORY_UTIL, time_ns, sample->memory_util_pct);
-        gate_unlock(&feed->gate);
+        if (time_ns > cursor_ns && time_ns <= now_ns + MAX_STAMP_LEAD_NS && sample->util_pct <= 100 &&
+            sample->memory_util_pct <= 100)
+            spread_sample(watch, sample, time_ns,
+                          (struct span){MIN(MAX(cursor_ns, now_ns - SAMPLE_BUFFER_NS), time_ns), now_ns});
     }
+    if (state == READING_OK || state == READING_EMPTY)
+        watch->sampled_until_ns = now_ns;
     return state;
-}
-
-double clients_sampled_util_pct(const struct client_watch *watch, int64_t covered_ns)
-{
-    return fmin(watch->sampled_pct * PROCESS_SAMPLE_PERIOD_NS / (double)covered_ns, 100);
 }
 
 void clients_free(struct client_watch *watch)

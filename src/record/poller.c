@@ -220,7 +220,7 @@ static void look_back(struct poller *poller, int64_t now_ns)
         if (sample->gpu == poller->watch.gpu && sample->metric == METRIC_PROCESS_MEMORY)
             sample->time_ns = then_ns;
     gate_unlock(&feed->gate);
-    double sampled_pct = clients_sampled_util_pct(&poller->watch, poller->sampling->look_back_ns);
+    double sampled_pct = fmin(poller->watch.sampled_pct, 100);
     for (size_t i = poller->readings.count; i-- > 0;) {
         struct sample first = poller->readings.items[i];
         enum metric_shape shape = metric_table[first.metric].shape;

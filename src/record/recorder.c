@@ -201,7 +201,11 @@ static int start_sources(struct recorder *recorder, struct error *error)
         feed_mark(recorder->feed, "untraced", NONE, NONE, "Kernels were not traced: %s.", error->message);
     int status =
         sampler_await(recorder->sampler, options->job ? DRIVER_PATIENCE_NS : MONITOR_PATIENCE_NS, error);
-    if (!options->job || status == ERROR_ARGUMENT)
+    /* One GPU that hangs must not hide the others. */
+    gate_lock(&recorder->feed->gate);
+    bool some_answer = status == ERROR_BUSY && recorder->feed->samples.count;
+    gate_unlock(&recorder->feed->gate);
+    if ((!options->job && !some_answer) || status == ERROR_ARGUMENT)
         return status;
     if (status == ERROR_BUSY)
         feed_mark(recorder->feed, "stale", NONE, NONE, "The first readings are stale or missing, since %s.",

@@ -24,8 +24,7 @@ static void count(struct tally *tally, double sum, double known_s)
     tally->known_s += known_s;
 }
 
-static void update_card(struct reel *reel, struct card *card, const struct report_gpu *gpu,
-                        double step_s)
+static void update_card(struct reel *reel, struct card *card, const struct report_gpu *gpu, double step_s)
 {
     card->index = (int)gpu->index;
     card->name = keep(reel, gpu->name);
@@ -149,8 +148,7 @@ static void add_notices(struct reel *reel, const struct report *report)
     int64_t time_ns = report->telemetry.window.end_ns;
     array_each (note, &report->notes)
         if (!text_starts_with(note->kind, "energy-") && strcmp(note->kind, "xid") != 0 &&
-            strcmp(note->kind, "shared") != 0 &&
-            (reel->keeps_all || strcmp(note->kind, "unfinished") != 0))
+            strcmp(note->kind, "shared") != 0)
             add_notice(reel, note->text, time_ns);
     array_each (gpu, &report->gpus) {
         array_each (xid, &gpu->telemetry->xids) {

@@ -71,9 +71,38 @@ static void label(struct canvas *canvas, const struct chart *chart, const struct
             .letter = canvas_letter(line->index);
 }
 
+char canvas_layer_letter(int colour)
+{
+    return "abcdef+."[colour % STACK_LAYERS];
+}
+
+/* A cell belongs to the layer that has its middle, in the mean over the cell's time. */
+static void fill_column(struct canvas *canvas, const struct chart *chart, const struct panel *panel,
+                        int column, bool lettered)
+{
+    int row = canvas->rows - 1;
+    array_each (line, &panel->lines) {
+        double sum = 0, count = 0, held = NAN;
+        array_each (point, &line->thinning.points) {
+            double place = axis_position(&chart->time, point->time_s) * canvas->columns - column;
+            held = place <= 0 ? point->value : held;
+            sum += place > 0 && place < 1 ? point->value : 0;
+            count += place > 0 && place < 1;
+        }
+        double top = isnan(sum + held) ? 0 : axis_position(&panel->axis, (sum + held) / (count + 1));
+        for (; row >= 0 && (canvas->rows - row - 0.5) / canvas->rows < top; row--)
+            canvas->cells[row * canvas->columns + column] = (struct cell){
+                UINT8_MAX, (char)(lettered ? canvas_layer_letter(line->index) : 0), (int16_t)line->index};
+    }
+}
+
 void canvas_draw_panel(struct canvas *canvas, const struct chart *chart, const struct panel *panel,
                        bool labelled)
 {
+    for (int column = 0; panel->stacked && column < canvas->columns; column++)
+        fill_column(canvas, chart, panel, column, labelled || !canvas->braille);
+    if (panel->stacked)
+        return;
     array_each (line, &panel->lines) {
         canvas->series = line->index;
         canvas->letter = (char)(panel->lines.count > 1 ? canvas_letter(line->index) : '*');

@@ -30,3 +30,5 @@ int canvas_row(const struct canvas *canvas, double y);
 void canvas_text(const struct cell *cell, char text[4]);
 /* The one character that stands for a GPU. */
 char canvas_letter(int gpu_index);
+/* And for a layer of a stack. */
+char canvas_layer_letter(int colour);

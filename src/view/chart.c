@@ -22,6 +22,7 @@ static bool add_panel(struct chart *chart, const struct catalog *catalog, const 
         struct line line = {gpu->index, (int32_t)(gpu - catalog->gpus.items),
                             .thinning.column_s = (chart->to_s - chart->from_s) / COLUMNS, .before.value = NAN,
                             .origin = NAN};
+        snprintf(line.name, sizeof line.name, "GPU %d", gpu->index);
         if ((!options->gpus || selection_includes(options->gpus, gpu)) && !array_push(&panel->lines, line))
             return false;
     }
@@ -240,7 +241,8 @@ int chart_build(struct timeline *timeline, const struct chart_options *options, 
         return fail(error, ERROR_ARGUMENT, "there is nothing from %g s to %g s: the recording lasts %g s",
                     options->from_s, chart->to_s, duration_s);
     if ((options->gpus && selection_check(options->gpus, catalog, 0, error)) ||
-        add_panels(chart, catalog, options, error) ||
+        (options->stack ? chart_add_stack(chart, timeline, options, error)
+                        : add_panels(chart, catalog, options, error)) ||
         timeline_scan(timeline, timeline_telemetry(timeline), add_samples, chart, error) ||
         timeline_scan(timeline, STREAM_EVENTS, add_shades, chart, error))
         return error->code;

@@ -1,6 +1,7 @@
 /* What a plot shows, whether a terminal or a figure draws it: panels over one time axis. */
 #pragma once
 
+#include "analysis/stack.h"
 #include "analysis/thinning.h"
 #include "model/metric.h"
 #include "model/timeline.h"
@@ -14,11 +15,12 @@ struct axis {
 };
 
 struct line {
-    int index; /* the GPU's */
+    int index; /* the GPU's, or a layer's colour */
     int32_t gpu;
     struct thinning thinning;
     struct point before; /* the last reading before the chart's start */
     double origin;       /* a counter is drawn from its first reading */
+    char name[96];
 };
 
 struct panel {
@@ -26,7 +28,8 @@ struct panel {
     const char *name;
     enum metric_shape shape;
     struct axis axis;
-    ARRAY(struct line) lines; /* the same GPUs in every panel */
+    ARRAY(struct line) lines; /* the same GPUs in every panel; or the layers of a stack, from the bottom */
+    bool stacked;
 };
 
 struct shade {
@@ -49,12 +52,16 @@ struct chart_options {
     const char *metrics, *gpus, *title, *y_label; /* each may be NULL */
     double y_min, y_max;                          /* used if y_max > y_min */
     double from_s, to_s;                          /* a to_s of 0 is the end */
+    enum stack_by stack;                          /* draws only the power, in layers */
     bool keep_empty; /* a live chart shows its panels before they have readings */
 };
 
 /* The chart borrows text from the timeline. Free it after a failure too. */
 int chart_build(struct timeline *timeline, const struct chart_options *options, struct chart *chart,
                 struct error *error);
+/* For chart_build. */
+int chart_add_stack(struct chart *chart, struct timeline *timeline, const struct chart_options *options,
+                    struct error *error);
 void chart_free(struct chart *chart);
 
 /* Where a value lies on an axis, from 0 to 1. */

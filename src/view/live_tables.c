@@ -18,22 +18,14 @@ static const struct choice process_choices[] = {{"gpu", 0},          {"pid", 0},
                                                 {"share_pct", 0},    {"share_range", 0},
                                                 {"method", 0},       {"gpu_time_s", 5},
                                                 {"held_time_s", 5},  {"power_w", 2},
-                                                {"energy_j", 7},     {"cpu_pct", 6},
+                                                {"energy_j", 7},     {"price", 1},
+                                                {"carbon_g", 1},     {"cpu_pct", 6},
                                                 {"memory_bytes", 1}, {"peak_memory_bytes", 8},
                                                 {"label", 0},        {0}};
-static const struct choice group_choices[] = {{"processes", 0},
-                                              {"share_pct", 0},
-                                              {"share_low_pct", 0},
-                                              {"share_high_pct", 0},
-                                              {"method", 0},
-                                              {"gpu_time_s", 3},
-                                              {"held_time_s", 3},
-                                              {"power_w", 2},
-                                              {"energy_j", 5},
-                                              {"cpu_pct", 4},
-                                              {"memory_bytes", 1},
-                                              {"name", 0},
-                                              {0}};
+static const struct choice group_choices[] = {
+    {"processes", 0},  {"share_pct", 0},   {"share_low_pct", 0}, {"share_high_pct", 0}, {"method", 0},
+    {"gpu_time_s", 3}, {"held_time_s", 3}, {"power_w", 2},       {"energy_j", 5},       {"price", 1},
+    {"carbon_g", 1},   {"cpu_pct", 4},     {"memory_bytes", 1},  {"name", 0},           {0}};
 static const struct choice status_gpu_choices[] = {{"index", 0},
                                                    {"busy_pct", 0},
                                                    {"mean_power_w", 0},
@@ -72,10 +64,12 @@ static void print_fitted(const struct table *table, const struct choice *choices
         *keys = '\0';
         needed = 0;
         for (const struct choice *choice = choices; choice->key; choice++) {
-            int width = fit && choice->rank <= rank ? width_of(table, choice) : 0;
-            if (width || !fit)
+            /* Columns for the factors come only when those are given, even in a script's output. */
+            bool always = !fit && strcmp(choice->key, "price") != 0 && strcmp(choice->key, "carbon_g") != 0;
+            int width = always || choice->rank > rank ? 0 : width_of(table, choice);
+            if (width || always)
                 text_append(keys, sizeof keys, "%s ", choice->key);
-            needed += width;
+            needed += fit ? width : 0;
         }
     }
     table_print_text(table, terminal, keys, fit ? terminal->width : 0);

@@ -112,18 +112,20 @@ static void print_legend(const struct drawing *drawing)
     const struct chart *chart = drawing->chart;
     int used = fprintf(drawing->out, "%*s%s", MARGIN, "", chart->time.label);
     array_each (line, &chart->panels[0].lines) {
-        char entry[32];
-        int length = snprintf(entry, sizeof entry, " GPU %d", line->index);
+        int length = 1 + MIN(text_width(line->name), drawing->columns - 2);
         if (used + length + 3 > MARGIN + drawing->columns)
             used = fprintf(drawing->out, "\n%*s", MARGIN - 2, "") - 1;
         fputs("  ", drawing->out);
         terminal_series_colour(drawing->terminal, line->index);
         if (drawing->unicode && (drawing->terminal->colour || chart->panels[0].lines.count == 1))
-            fputs("⠶", drawing->out);
+            fputs(chart->panels[0].stacked ? "⣿" : "⠶", drawing->out);
+        else if (chart->panels[0].stacked)
+            fputc(canvas_layer_letter(line->index), drawing->out);
         else
             fputc(chart->panels[0].lines.count > 1 ? canvas_letter(line->index) : '*', drawing->out);
         terminal_style(drawing->terminal, STYLE_PLAIN);
-        fputs(entry, drawing->out);
+        fputc(' ', drawing->out);
+        text_print(drawing->out, line->name, length - 1);
         used += length + 3;
     }
     fputc('\n', drawing->out);
@@ -133,9 +135,10 @@ static int print_chart(const struct chart *chart, const struct terminal *termina
                        const struct plot_style *style, struct error *error)
 {
     int fitting_rows = (terminal->height - OTHER_LINES - 1) / (int)MAX(chart->panel_count, 1) - 1;
-    int rows = style->panel_height     ? style->panel_height
-               : terminal->interactive ? MIN(fitting_rows, 2 * USUAL_ROWS)
-                                       : USUAL_ROWS;
+    int rows = style->panel_height        ? style->panel_height
+               : terminal->interactive    ? MIN(fitting_rows, 2 * USUAL_ROWS)
+               : chart->panels[0].stacked ? 2 * USUAL_ROWS
+                                          : USUAL_ROWS;
     int columns = (style->width ? style->width : terminal->width - terminal->interactive) - MARGIN;
     struct drawing drawing = {chart,
                               terminal,

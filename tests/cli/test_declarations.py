@@ -51,6 +51,14 @@ PTI_SWITCH_END:CUPTI_COMPUTE_ENGINE_CTX_SWITCH_OPERATION_END
 PTI_OVERHEAD_MODULE_LOADING:CUPTI_ACTIVITY_OVERHEAD_RUNTIME_TRIGGERED_MODULE_LOADING
 PTI_OVERHEAD_FUNCTION_LOADING:CUPTI_ACTIVITY_OVERHEAD_LAZY_FUNCTION_LOADING
 """
+NVTX_CONSTANTS = """
+TX_EXPORT_CALLBACKS:NVTX_ETID_CALLBACKS TX_MODULE_CORE:NVTX_CB_MODULE_CORE TX_MODULE_DOMAINS:NVTX_CB_MODULE_CORE2
+TX_START_EX:NVTX_CBID_CORE_RangeStartEx TX_END:NVTX_CBID_CORE_RangeEnd TX_PUSH:NVTX_CBID_CORE_RangePushA
+TX_POP:NVTX_CBID_CORE_RangePop TX_DOMAIN_START:NVTX_CBID_CORE2_DomainRangeStartEx
+TX_DOMAIN_POP:NVTX_CBID_CORE2_DomainRangePop TX_REGISTER:NVTX_CBID_CORE2_DomainRegisterStringA
+TX_CREATE_WIDE:NVTX_CBID_CORE2_DomainCreateW TX_MESSAGE_ASCII:NVTX_MESSAGE_TYPE_ASCII
+TX_MESSAGE_REGISTERED:NVTX_MESSAGE_TYPE_REGISTERED
+"""
 NVML_RECORDS = {
     "ml_pci": ("nvmlPciInfo_t", "domain bus device"),
     "ml_utilization": ("nvmlUtilization_t", "gpu memory"),
@@ -124,6 +132,25 @@ class Declarations(MachineTest):
                 for version in versions:
                     conditions += same_fields(ours, f"CUpti_Activity{name}{version}", fields)
             self.check(["cupti_activity.h", "inject/cupti_abi.h"], [folder, *folders_with("cuda.h")], conditions)
+
+    def test_cupti_callbacks(self):
+        if not (folders_with("cupti_callbacks.h") and folders_with("cuda.h")):
+            self.skipTest("CUPTI's headers are not installed")
+        fields = "site:callbackSite result:functionReturnValue symbol:symbolName"
+        conditions = same_fields("pti_callback", "CUpti_CallbackData", fields) + same_constants(
+            "PTI_ENTER:CUPTI_API_ENTER"
+        )
+        for folder in folders_with("cupti_callbacks.h"):
+            self.check(["cupti_callbacks.h", "inject/cupti_abi.h"], [folder, *folders_with("cuda.h")], conditions)
+
+    def test_nvtx(self):
+        if not folders_with("nvtx3"):
+            self.skipTest("NVTX's headers are not installed")
+        conditions = same_constants(NVTX_CONSTANTS) + ["sizeof(struct tx_attributes) == sizeof(nvtxEventAttributes_t)"]
+        conditions += same_fields("tx_attributes", "nvtxEventAttributes_t", "size message_type:messageType message")
+        conditions += same_fields("tx_callbacks", "NvtxExportTableCallbacks", "function_table:GetModuleFunctionTable")
+        for folder in folders_with("nvtx3"):
+            self.check(["nvtx3/nvToolsExt.h", "inject/nvtx_abi.h"], [folder], conditions)
 
     def test_nvml(self):
         if not folders_with("nvml.h"):

@@ -284,14 +284,24 @@ int nvmlDeviceGetProcessUtilization(ml_device device, struct ml_process_sample *
             (struct ml_process_sample){.pid = 1, .time_us = (uint64_t)world_now() / 1000, .sm = 7000};
         since_us = 0;
     }
+    /* As the real driver: one row for each process, with its mean over all the samples since the cursor. */
+    uint32_t first = used, periods = 0;
     for (int64_t time_ns = newest_ns - 14000 * MS; time_ns <= newest_ns; time_ns += 200 * MS) {
-        uint32_t percent = (uint64_t)time_ns / 1000 > since_us ? percent_busy(device, time_ns) : 0;
-        if (percent)
-            samples[used++] = (struct ml_process_sample){
-                .pid = (uint32_t)fault_value("sampled-pid", world_owner(device->gpu, time_ns)),
-                .time_us = (uint64_t)time_ns / 1000,
-                .sm = percent};
+        bool wanted = (uint64_t)time_ns / 1000 > since_us;
+        uint32_t percent = wanted ? percent_busy(device, time_ns) : 0, row = first;
+        uint32_t pid = (uint32_t)fault_value("sampled-pid", world_owner(device->gpu, time_ns));
+        periods += wanted;
+        if (!percent)
+            continue;
+        while (row < used && samples[row].pid != pid)
+            row++;
+        if (row == used)
+            samples[used++] = (struct ml_process_sample){.pid = pid};
+        samples[row].time_us = (uint64_t)time_ns / 1000;
+        samples[row].sm += percent;
     }
+    for (uint32_t row = first; periods && row < used; row++)
+        samples[row].sm = (samples[row].sm + periods / 2) / periods;
     *count = used;
     int result = fault("no-process-samples") ? ML_NOT_SUPPORTED : unless("mig", device);
     return result || used ? result : ML_NOT_FOUND;

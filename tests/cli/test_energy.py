@@ -1,0 +1,167 @@
+"""The energy of kernels and processes: on real captures, on a simulated card, and through the fake driver."""
+
+import json
+import random
+import sys
+
+from machine import CONTEXT_W, IDLE_W, ROOT, WORK_W, MachineTest, calls, note_kinds, program
+
+sys.path.insert(0, str(ROOT / "bench"))
+from simulated_card import Card  # noqa: E402
+
+
+def watts(kernel, key="energy_j"):
+    return kernel[key] / kernel["time_s"]
+
+
+def holds(kernel, truth_w):
+    return watts(kernel, "energy_low_j") <= truth_w <= watts(kernel, "energy_high_j")
+
+
+class EnergyTest(MachineTest):
+    def assert_books_balance(self, report):
+        (gpu,) = report["gpus"]
+        billed_j = sum(row["energy_j"] or 0 for row in report["processes"])
+        rest_j = gpu["idle_energy_j"] + gpu["switch_energy_j"] + gpu["unattributed_energy_j"]
+        self.assert_near(billed_j + rest_j, report["energy_j"], 1e-6)
+        self.assert_near(sum(row["energy_j"] for row in report["kernels"] + report["copies"]), billed_j, 1e-3)
+
+
+class Captures(EnergyTest):
+    def with_truth(self, name):
+        folder = self.capture(name)
+        report = self.imported(folder)
+        self.assert_books_balance(report)
+        truth = json.loads((folder / "truth.json").read_text())["kernel_power_w"]
+        self.text = self.gputally("report", "job.tally").stdout
+        return [(next(row for row in report["kernels"] if part in row["name"]), truth[part]) for part in truth]
+
+    def test_a_varying_mix_is_fitted_within_three_percent(self):
+        for name in ("mix-slow", "mix-fast", "torch-phases"):
+            for kernel, truth_w in self.with_truth(name):
+                with self.subTest(name=name, kernel=kernel["short_name"]):
+                    self.assertEqual(kernel["energy_method"], "fitted")
+                    self.assert_near(watts(kernel), truth_w, 0.03)
+                    self.assertTrue(holds(kernel, truth_w))
+                    self.assert_near(kernel["energy_low_j"], kernel["energy_j"], 0.12)
+                    self.assert_near(kernel["energy_high_j"], kernel["energy_j"], 0.12)
+            self.assertRegex(self.text, r"\d+ W \+/-\d+%")
+            self.assertLessEqual(max(map(len, self.text.splitlines())), 100)
+
+    def test_a_steady_loop_is_shared_by_time_within_bounds_that_hold(self):
+        for kernel, truth_w in self.with_truth("torch-steady"):
+            self.assertEqual(kernel["energy_method"], "time-share")
+            self.assertTrue(holds(kernel, truth_w), kernel)
+        self.assertIn("--calibrate", self.text)
+
+    def test_no_kernel_of_a_capped_card_gets_an_impossible_power(self):
+        report = self.imported(self.capture("transformer"))
+        self.assert_books_balance(report)
+        for kernel in report["kernels"]:
+            self.assertTrue(120 < watts(kernel) < 720, kernel)
+            self.assertLess(watts(kernel, "energy_high_j"), 1200)
+
+    def test_processes_that_take_turns_steadily_get_bounds_that_hold(self):
+        alone_w = json.loads((self.capture("mix-slow") / "truth.json").read_text())["kernel_power_w"]
+        for kernel in self.imported(self.capture("shared-saturated"))["kernels"]:
+            if kernel["short_name"] in alone_w:
+                self.assertTrue(holds(kernel, alone_w.pop(kernel["short_name"])), kernel)
+        self.assertEqual(alone_w, {})
+
+    def test_price_and_carbon(self):
+        self.imported(self.capture("mix-slow"))
+        self.assertIsNone(self.report()["price"])
+        report = self.report("job.tally", "--price", 0.3, "--carbon", 400, "--by", "user")
+        for row in (report, report["processes"][0], report["groups"][0]):
+            self.assert_near(row["price"], row["energy_j"] / 3.6e6 * 0.3, 1e-6)
+            self.assert_near(row["carbon_g"], row["energy_j"] / 3.6e6 * 400, 1e-6)
+        self.assertIn("g of CO2", self.gputally("report", "job.tally", "--carbon", 400).stdout)
+
+
+class Simulated(EnergyTest):
+    def simulate(self, seed):
+        """A card of its own, and a workload from steady to freely varying."""
+        chance = random.Random(seed)
+        idle_w = chance.uniform(20, 150)
+        powers_w = {f"k{number}": chance.uniform(idle_w, 700) for number in range(chance.randint(2, 8))}
+        card = Card(powers_w, idle_w, delay_ms=chance.uniform(0, 10), lag_ms=chance.uniform(5, 40))
+        durations_ms = {name: chance.uniform(0.2, 2) for name in powers_w}
+        variation, phase_ms = chance.choice([0, 0.1, 1, 1]), chance.choice([30, 100, 500])
+        while card.now_ms < 9000:
+            repeats = {name: chance.randrange(4) if chance.random() < variation else 1 for name in powers_w}
+            phase_end_ms, gap_ms = card.now_ms + phase_ms, 0.05 + variation * chance.uniform(0, 2)
+            while card.now_ms < phase_end_ms:
+                for name in (name for name, count in repeats.items() for _ in range(count)):
+                    card.run(name, durations_ms[name])
+                card.now_ms += gap_ms
+        return card, self.imported(card.write(self.folder / "card", chance))
+
+    def test_intervals_hold_at_least_nine_times_in_ten(self):
+        outcomes = {"fitted": [], "time-share": []}
+        for seed in range(40):
+            card, report = self.simulate(seed)
+            self.assert_books_balance(report)
+            for kernel in report["kernels"]:
+                outcomes[kernel["energy_method"]].append(holds(kernel, card.powers_w[kernel["name"]]))
+        for method, held in outcomes.items():
+            self.assertGreater(len(held), 30, method)
+            self.assertGreaterEqual(sum(held) / len(held), 0.9, method)
+
+    def test_two_steady_loops_are_told_apart_though_their_kernels_are_not(self):
+        chance = random.Random(1)
+        card = Card({"a": 600, "b": 400, "c": 150, "d": 170})
+        while card.now_ms < 15000:
+            pid, names = chance.choice([(1, "ab"), (2, "cd")])
+            for name in names * chance.randint(5, 60):
+                card.run(name, 0.5, pid)
+            card.now_ms += chance.uniform(0.2, 10)
+        report = self.imported(card.write(self.folder / "card", chance))
+        self.assertEqual({kernel["energy_method"] for kernel in report["kernels"]}, {"time-share"})
+        for row in report["processes"]:
+            self.assert_near(row["energy_j"] / row["gpu_time_s"], {1: 500, 2: 160}[row["pid"]], 0.05)
+            self.assertLess(row["energy_high_j"] / row["energy_low_j"], 1.3)
+
+    def test_a_long_recording_is_fitted_from_parts_of_it(self):
+        chance = random.Random(2)
+        card = Card({"hot": 600, "cool": 200} | {f"rare{number}": 400 for number in range(2000)})
+        while card.now_ms < 900_000:
+            card.run(chance.choice(["hot", "cool"]), chance.uniform(5, 100))
+            card.run(f"rare{chance.randrange(2000)}", 1)
+        hot, cool = sorted(self.imported(card.write(self.folder / "card", chance))["kernels"][:2], key=watts)[::-1]
+        self.assertEqual((hot["name"], hot["energy_method"]), ("hot", "fitted"))
+        self.assert_near(watts(hot), 600, 0.02)
+        self.assert_near(watts(cool), 200, 0.03)
+
+
+class Calibration(EnergyTest):
+    LOOP = "device 0 repeat 1500 launch hot 1 1000 launch light 1 1000 again sync"
+
+    def test_pauses_make_a_steady_loop_separable_and_stay_out_of_its_statistics(self):
+        report = self.record(f"sleep 500 {self.LOOP} sleep 500", "--calibrate-for", 6)
+        self.assertEqual(calls(report), {"hot": 1500, "light": 1500})
+        self.assertIn("calibrated", note_kinds(report))
+        self.assertGreater(report["duration_s"], 6 + 3)
+        truth_w = {"hot": IDLE_W + CONTEXT_W + WORK_W, "light": IDLE_W + CONTEXT_W}
+        for kernel in report["kernels"]:
+            self.assertEqual(kernel["energy_method"], "fitted")
+            self.assert_near(watts(kernel), truth_w[kernel["name"]], 0.15)
+        self.assertNotIn("gpu-starved", [finding["kind"] for finding in report["findings"]])
+
+    def test_it_never_pauses_in_a_capture_and_says_that_graphs_stay_whole(self):
+        warm = "device 0 launch hot 100 1000 sync sleep 600 launch hot 100 1000 sleep 1600 launch hot 10 1000"
+        steps = f"{warm} begin-capture time launch hot 1000 10 time end-capture graph 2 sync"
+        output = self.gputally("run", "-q", "-o", "job.tally", "--calibrate", "--", *program(steps)).stdout
+        begun_ns, ended_ns = map(int, output.split())
+        # A pause before each launch would take twenty seconds.
+        self.assertLess(ended_ns - begun_ns, 5e9)
+        self.assertLessEqual({"calibrated", "calibration-graphs"}, note_kinds(self.report()))
+
+    def test_it_says_when_it_could_not_run(self):
+        self.assertIn(
+            "before it was warm", self.record("device 0 launch k 10 100 sync", "--calibrate")["notes"][0]["text"]
+        )
+        self.machine("subscribed")
+        report = self.record("device 0 launch k 10 100 sync", "--calibrate")
+        self.assertIn("subscribed", report["notes"][0]["text"])
+        self.assertEqual(calls(report), {"k": 10})
+        self.gputally("run", "--calibrate", "--no-trace", "--", "true", status=125)
