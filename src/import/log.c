@@ -30,7 +30,7 @@ struct log {
     int64_t round, first_round; /* the current one, and the first under the current stamp */
     int64_t stamp_ns;           /* the current one; -1 before the first row */
     bool stamp_is_shared;       /* it stands above its rows, which may then have come long after it */
-    bool stamp_is_first;
+    bool stamp_is_first, ends_early;
     int64_t last_step_ns;
 };
 
@@ -89,12 +89,17 @@ static int check_step(struct log *log, int64_t step_ns, struct error *error)
         importer_note(log->importer, "out-of-order", 1,
                       "Times go back, first at line %ld. The rows are put in order of time.",
                       log->reader.lines.number);
-    if (!survey->in_order || step_ns <= LEAST_PAUSE_NS || step_ns / STEPS_IN_A_PAUSE <= survey->step_ns)
+    if (!survey->in_order || llabs(step_ns) <= LEAST_PAUSE_NS ||
+        llabs(step_ns) / STEPS_IN_A_PAUSE <= survey->step_ns)
         return 0;
+    /* Logs that were joined in the wrong order have their pause after what comes last in the file. */
+    log->ends_early |= step_ns < 0;
+    if (step_ns < 0)
+        return log_series_break(&log->series, 0, error);
     importer_note(log->importer, "log-paused", 1,
                   "The log pauses, first for %s before line %ld. Nothing is known of such a time.",
                   say(to_seconds(step_ns), UNIT_SECOND).text, log->reader.lines.number);
-    return log_series_break(&log->series, log->stamp_ns + survey->step_ns, error);
+    return log_series_break(&log->series, survey->step_ns, error);
 }
 
 static int change_stamp(struct log *log, int64_t time_ns, struct error *error)
@@ -243,12 +248,19 @@ static int prepare(struct log *log, const char *path, const char *name, struct e
     return 0;
 }
 
+static int finish_rows(struct log *log, struct error *error)
+{
+    if (spread(log, -1, error))
+        return error->code;
+    return log->ends_early ? log_series_break(&log->series, 0, error) : log_series_flush(&log->series, error);
+}
+
 static int read_rows(struct log *log, struct error *error)
 {
     bool found;
     while (!log_reader_next(&log->reader, &found, error)) {
         if (!found)
-            return spread(log, -1, error) || log_series_flush(&log->series, error) ? error->code : 0;
+            return finish_rows(log, error);
         if (!log->interval_ns && log->reader.layout.is_monitor && !log->reader.has_own_stamp)
             log->interval_ns = SECOND;
         log->series.period_ns = log->survey.stamps_advance ? log->survey.step_ns : log->interval_ns;

@@ -52,6 +52,11 @@ static bool read_time_number(struct log_reader *reader, const char *text, struct
                                                     : stamp_from_count(number.value, stamp);
 }
 
+static bool is_usual(const struct log_reader *reader, const struct stamp *stamp)
+{
+    return !reader->usual_stamp || stamp->kind == reader->usual_stamp;
+}
+
 static bool read_time(struct log_reader *reader, struct stamp *stamp)
 {
     char text[CELL_BYTES] = "";
@@ -62,7 +67,8 @@ static bool read_time(struct log_reader *reader, struct stamp *stamp)
         text_append(text, sizeof text, "%s %s", date, time);
         length = stamp_read(time = text, stamp);
     }
-    return (length && !time[length]) || read_time_number(reader, time, stamp) ||
+    return (((length && !time[length]) || read_time_number(reader, time, stamp)) &&
+            is_usual(reader, stamp)) ||
            doubt(reader, time, "a time such as 2024/01/31 13:45:00.250");
 }
 
@@ -284,6 +290,15 @@ static char *after_stamp(char *line, struct stamp *stamp)
     return at[strspn(at, "=- ")] ? at : strchr(at, '\0');
 }
 
+/* A script's stamp may stand before a row's own, but a bare number there is only a cell too many. */
+static bool may_stand_before(const struct log_reader *reader, const struct stamp *stamp, const char *rest)
+{
+    struct stamp own;
+    if (!reader->layout.width || !log_layout_has(&reader->layout, ROLE_TIME))
+        return is_usual(reader, stamp);
+    return reader->layout.roles[ROLE_TIME] > 0 || stamp_read(rest + strspn(rest, " \""), &own);
+}
+
 static int take_line(struct log_reader *reader, char *line, bool *is_row, struct error *error)
 {
     struct stamp stamp = {0};
@@ -291,7 +306,7 @@ static int take_line(struct log_reader *reader, char *line, bool *is_row, struct
     if (has_time && (try_row(reader, line, is_row, error) || *is_row))
         return *is_row ? (reader->has_own_stamp = true, 0) : error->code;
     char *rest = after_stamp(line, &stamp);
-    if (rest && *rest && try_row(reader, rest, is_row, error))
+    if (rest && *rest && may_stand_before(reader, &stamp, rest) && try_row(reader, rest, is_row, error))
         return error->code;
     /* A column with a name that is not known may hold the time, but a large number there may be anything. */
     if (!*is_row && !has_time && !(rest && !*rest)) {
@@ -301,15 +316,28 @@ static int take_line(struct log_reader *reader, char *line, bool *is_row, struct
     }
     if (!*is_row && try_header(reader, rest ? rest : line, &is_heading, error))
         return error->code;
-    bool stamped = rest && (*is_row || is_heading || !*rest);
+    bool stamped = rest && (*is_row || is_heading || !*rest) && (has_time || is_usual(reader, &stamp));
     if (stamped && !(*is_row && has_time))
         reader->stamp = stamp;
     reader->has_own_stamp = *is_row && (stamped || has_time);
     reader->begins_block |= is_heading || (stamped && !*is_row);
-    if (!*is_row && !is_heading && !stamped && !cell_is_comment(line) &&
+    if (!*is_row && !is_heading && !stamped && !cell_is_comment(rest ? rest + strspn(rest, " ") : line) &&
         line[strspn(line, CSV_SEPARATORS " \"")])
         omit(*reader->lines.ending ? &reader->other_lines : &reader->cut_line, reader, line);
     return 0;
+}
+
+/* A spreadsheet that expects semicolons takes each line for one cell, and saves it as such. */
+static char *unwrap(char *line)
+{
+    char *end = line + strcspn(line, ";");
+    if (!strchr(line, ',') || end[strspn(end, ";")])
+        return line;
+    *end = '\0';
+    if (*line != '"' || strchr(line + 1, '"') != end - 1)
+        return line;
+    end[-1] = '\0';
+    return line + 1;
 }
 
 int log_reader_next(struct log_reader *reader, bool *found, struct error *error)
@@ -323,7 +351,8 @@ int log_reader_next(struct log_reader *reader, bool *found, struct error *error)
         if (!array_reserve(&reader->line, reader->lines.text.count + CELL_BYTES))
             return fail_memory(error);
         cell_normalise(reader->lines.text.items, reader->line.items, reader->line.capacity);
-        char *line = reader->line.items + strspn(reader->line.items, " ");
+        char *line = unwrap(reader->line.items + strspn(reader->line.items, " "));
+        reader->saw_screen |= text_starts_with(line, "| NVIDIA-SMI ");
         if (take_line(reader, line, found, error))
             return error->code;
         if (*found && is_cut_off(reader)) {

@@ -20,6 +20,9 @@ struct log_reader {
     struct log_layout first_layout;
     bool layout_is_given;
     struct notation notation;
+    enum stamp_kind
+        usual_stamp; /* once it is known, a stamp of another kind is the remains of a broken line */
+    bool saw_screen; /* the table that nvidia-smi prints for people */
     enum { NUMBERS_UNSEEN, NUMBERS_ARE_DAYS, NUMBERS_ARE_COUNTS } time_numbers;
     ARRAY(char) line; /* normalised */
     char *header;     /* the last one, so that its repeats cost little */

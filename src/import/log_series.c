@@ -192,7 +192,7 @@ int log_series_flush(struct log_series *series, struct error *error)
     return 0;
 }
 
-int log_series_break(struct log_series *series, int64_t time_ns, struct error *error)
+int log_series_break(struct log_series *series, int64_t after_ns, struct error *error)
 {
     if (log_series_flush(series, error))
         return error->code;
@@ -200,7 +200,7 @@ int log_series_break(struct log_series *series, int64_t time_ns, struct error *e
         struct sample gap = series->open.items[id].last;
         if (isnan(gap.value) || gap.metric == METRIC_ENERGY)
             continue;
-        gap.time_ns = time_ns;
+        gap.time_ns = MIN(gap.time_ns + after_ns, MAX_TIME_NS);
         gap.value = NAN;
         if (add_to_device(series, &gap, error))
             return error->code;

@@ -24,7 +24,7 @@ int log_series_read(struct log_series *series, const struct log_reader *reader, 
                     sample_array *samples, struct error *error);
 /* Takes one of those samples, with its true time. */
 int log_series_add(struct log_series *series, const struct sample *sample, struct error *error);
-/* Ends every series: nothing is known from this time until its next sample. */
-int log_series_break(struct log_series *series, int64_t time_ns, struct error *error);
+/* Ends every series this long after its last sample: nothing is known from then until its next. */
+int log_series_break(struct log_series *series, int64_t after_ns, struct error *error);
 int log_series_flush(struct log_series *series, struct error *error);
 void log_series_free(struct log_series *series);

@@ -67,8 +67,21 @@ static int gather(struct log_reader *reader, struct log_clock *clock, bool order
             add_glance(glances, reader);
     }
     survey->date_order_guessed = previous.order_unknown && !order_known && previous.day != previous.month;
-    survey->stamp_kind = previous.kind;
     return 0;
+}
+
+/* Returns whether any row has another. */
+static bool find_usual_stamp(const struct glances *glances, enum stamp_kind *usual)
+{
+    size_t counts[STAMP_ELAPSED + 1] = {0}, stamped = 0;
+    for (const struct glance *row = glances->rows; row < glances->rows + glances->count; row++) {
+        if (!row->stamp.kind)
+            continue;
+        stamped++;
+        if (++counts[row->stamp.kind] > counts[*usual])
+            *usual = row->stamp.kind;
+    }
+    return counts[*usual] < stamped;
 }
 
 static int compare_integers(const void *a, const void *b)
@@ -191,6 +204,12 @@ static int explain_no_rows(const struct log_reader *reader, struct error *error)
 {
     const char *name = reader->lines.name;
     const struct omission *first = reader->other_lines.count ? &reader->other_lines : &reader->cut_line;
+    if (reader->saw_screen)
+        return fail(
+            error, ERROR_FORMAT,
+            "%s holds the table that nvidia-smi draws for people, which is not read: log with `nvidia-smi "
+            "--query-gpu=timestamp,index,power.draw --format=csv -l 1`, or with `gputally monitor`",
+            name);
     if (reader->doubt.code)
         return fail(error, ERROR_FORMAT, "%s: name the columns, in their order, with --columns",
                     reader->doubt.message);
@@ -214,6 +233,8 @@ static int survey_once(struct log_reader *reader, struct log_clock *clock, bool 
     if (!glances)
         return fail_memory(error);
     int status = gather(reader, clock, date_order_given, glances, survey, error);
+    survey->has_odd_stamps = find_usual_stamp(glances, &survey->stamp_kind);
+    reader->usual_stamp = survey->stamp_kind;
     if (!status && !glances->count)
         status = explain_no_rows(reader, error);
     if (!status)
@@ -231,9 +252,9 @@ int log_survey(struct log_reader *reader, struct log_clock *clock, bool date_ord
     if (survey_once(reader, clock, date_order_given, interval_s, survey, error))
         return error->code;
     bool rows_stand_alone = survey->gpu_count <= 1 && log_layout_has(&reader->first_layout, ROLE_TIME);
-    bool may_have_missed_rows = rows_stand_alone && reader->other_lines.count;
+    bool rows_will_differ = survey->has_odd_stamps || (rows_stand_alone && reader->other_lines.count);
     log_reader_rewind(reader, rows_stand_alone);
-    if (may_have_missed_rows && survey_once(reader, clock, date_order_given, interval_s, survey, error))
+    if (rows_will_differ && survey_once(reader, clock, date_order_given, interval_s, survey, error))
         return error->code;
     log_reader_rewind(reader, rows_stand_alone);
     return 0;

@@ -6,7 +6,8 @@
 #include "import/log_reader.h"
 
 struct log_survey {
-    enum stamp_kind stamp_kind;
+    enum stamp_kind stamp_kind; /* of most rows */
+    bool has_odd_stamps;
     bool stamps_advance;     /* there are at least two times */
     bool date_order_guessed; /* nothing tells the days from the months */
     bool in_order;

@@ -109,6 +109,8 @@ class Spellings(LogTest):
             "a header for each row": "".join(HEADER + row for row in rows),
             "a tail": "".join(rows[:3]) + HEADER + "".join(rows[3:]),
             "prompts": "".join(f"\033[32m$\033[0m echo \"it's\n{row}" for row in [HEADER, *rows]),
+            "each line in one cell": "".join(f'"{line}";;\n' for line in clean.splitlines()),
+            "broken lines": HEADER + rows[0][14:] + "".join(rows) + "7" + rows[0][23:],
             "NULs from rotation": "\0" * 3000 + clean,
             "the command for a header": f"$ nvidia-smi --query-gpu={query} --format=csv,noheader\n" + "".join(rows),
         }
@@ -200,6 +202,11 @@ class Times(LogTest):
         report = self.read("timestamp, power.draw\n" + "".join(rows))
         self.assertEqual((report["duration_s"], energies(report)), (7210, [2000]))
         self.assertLessEqual({"log-paused", "energy-missing"}, note_kinds(report))
+
+    def test_logs_joined_in_the_wrong_order(self):
+        rows = [f"{stamp(second)}, 100 W\n" for second in (*range(7200, 7211), *range(11))]
+        report = self.read("timestamp, power.draw\n" + "".join(rows))
+        self.assertEqual((report["duration_s"], energies(report)), (7210, [2000]))
 
     def test_rows_in_reverse(self):
         header, *rows = log().splitlines(keepends=True)
@@ -314,6 +321,8 @@ class Shapes(LogTest):
             b"": "empty",
             HEADER: "no readings",
             gzip.compress(log().encode()): "compressed",
+            f"timestamp,power.draw\n{stamp(0)},126,69\n": "3 cells, but 2",
+            "+------+\n| NVIDIA-SMI 580.95   Driver Version: 580.95 |\n": "--query-gpu",
             b"PK\x03\x04rest": "workbook",
             bytes(range(256)) * 4: "not a text file",
             "x" * (2 << 20): "limit of 1 MiB",
