@@ -66,3 +66,6 @@ foreach(source ${command_tests})
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli)
   set_tests_properties(cli/${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "GPUTALLY_BUILD=${CMAKE_BINARY_DIR};CC=${CMAKE_C_COMPILER};GPUTALLY_SANITIZE=${GPUTALLY_SANITIZE}")
 endforeach()
+
+# The longest start first, so that none runs on alone at the end.
+set_tests_properties(cli/test_serve cli/test_history cli/test_survival PROPERTIES COST 100)
