@@ -18,6 +18,8 @@ LICENCE_HOLDERS = {"libfreetype6": "freetype"}
 TERMINALS = """ansi dumb linux vt100 vt102 vt220 xterm xterm-color xterm-16color xterm-256color xterm-direct
     screen screen-256color screen.xterm-256color tmux tmux-256color rxvt rxvt-256color putty putty-256color
     alacritty foot kitty konsole konsole-256color st-256color gnome-256color vte-256color"""
+# These terminals bring their own descriptions, which a remote machine seldom has.
+STAND_INS = {"xterm-kitty": "kitty", "xterm-ghostty": "xterm-256color"}
 
 
 def output_of(*command: object) -> str:
@@ -86,9 +88,10 @@ class Bundler:
         (licences / "README").write_text("\n".join(lines))
 
     def copy_terminfo(self, terminfo: Path) -> None:
-        for name in TERMINALS.split():
+        for name in [*TERMINALS.split(), *STAND_INS]:
+            source = STAND_INS.get(name, name)
             (terminfo / name[0]).mkdir(parents=True, exist_ok=True)
-            entry = (self.environment / "share/terminfo" / name[0] / name).read_bytes()
+            entry = (self.environment / "share/terminfo" / source[0] / source).read_bytes()
             (terminfo / name[0] / name).write_bytes(self.without_environment(entry))
 
     @staticmethod
