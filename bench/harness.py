@@ -27,7 +27,7 @@ def run_together(commands: list[list[str]]) -> None:
 
 
 def build_cuda(name: str, folder: Path) -> str:
-    program = str(folder / name)
+    program = str(folder.resolve() / name)
     output_of(["nvcc", "-O2", "-arch=native", str(ROOT / "bench" / f"{name}.cu"), "-o", program])
     return program
 

@@ -49,7 +49,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         compare("cuda", [build_cuda("shared_job", Path(scratch))], ["1000", "4000"], 2, folder)
-        compare("pytorch", [sys.executable, str(ROOT / "bench" / "shared_job.py")], ["300"], 5, folder)
+        compare("pytorch", [sys.executable, str(ROOT / "bench" / "shared_job.py")], ["300"], 8, folder)
 
 
 if __name__ == "__main__":
