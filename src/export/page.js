@@ -48,6 +48,9 @@ function setUpTable(section) {
       for (const row of table.tBodies[0].rows) row.hidden = !row.textContent.toLowerCase().includes(wanted);
     };
   }
+  table.onpointerover = ({ target }) => {
+    if (!target.title && target.scrollWidth > target.clientWidth) target.title = target.textContent;
+  };
   for (const heading of table.tHead.rows[0].cells) {
     heading.tabIndex = 0;
     heading.onclick = () => sortRows(table, heading);
