@@ -1,13 +1,14 @@
 """Drivers that are absent, old, broken or hung."""
 
-from machine import CONTEXT_W, IDLE_W, WORK_W, MachineTest, calls, note_kinds
+from machine import IDLE_W, MachineTest, calls, note_kinds
+from truth import true_energy_j
 
 WORK = "device 0 sleep 300 launch k 1000 1000 sync sleep 300"
 
 
 class DriverFaults(MachineTest):
     def assert_energy_is_right(self, report, share):
-        self.assert_near(report["energy_j"], (IDLE_W + CONTEXT_W) * report["duration_s"] + WORK_W, share)
+        self.assert_near(report["energy_j"], true_energy_j(self.folder, 1), share)
 
     def test_a_driver_that_will_not_start_is_named_with_its_cure(self):
         self.machine("init-error=18")

@@ -115,6 +115,11 @@ class Merge(MachineTest):
         self.assertLessEqual({"unrecorded", "energy-missing"}, note_kinds(report))
         self.assertEqual(times(report), [(7, 0.5), (7, 1)])
 
+    def test_the_counter_does_not_bill_what_nobody_recorded(self):
+        a = self.part("a", f"{at(0)},0,energy_j,0\n{at(10)},0,energy_j,1000\n")
+        b = self.part("b", f"{at(100)},0,energy_j,50000\n{at(110)},0,energy_j,53000\n")
+        self.assertAlmostEqual(self.report(a, b)["energy_j"], 4000)
+
     def test_gpus_join_by_uuid_or_else_by_host_and_index(self):
         power = readings("power_w", 0, 10, 100)
         a = self.part("a", power, gpus="0,Card,GPU-1\n", sql="UPDATE run SET host = 'one'")

@@ -5,7 +5,8 @@ import io
 import signal
 import time
 
-from machine import CONTEXT_W, GPUTALLY, IDLE_W, WORK_W, MachineTest, program, strict_json
+from machine import CONTEXT_W, GPUTALLY, IDLE_W, MachineTest, program, strict_json
+from truth import true_energy_j
 
 
 class Monitor(MachineTest):
@@ -50,7 +51,7 @@ class Monitor(MachineTest):
         self.assertIn("Energy", process.communicate()[1])
         self.assertEqual(process.returncode, 0)
         report = self.report("job.tally", "--per", "token=500", "--per", "image=2")
-        self.assert_near(report["energy_j"], IDLE_W * report["duration_s"] + (WORK_W + CONTEXT_W) / 2, 0.1)
+        self.assert_near(report["energy_j"], true_energy_j(self.folder, 0.5), 0.1)
         self.assertEqual([per["unit"] for per in report["per"]], ["token", "image"])
         self.assertAlmostEqual(report["per"][0]["energy_j"], report["energy_j"] / 500)
         self.assertNotIn("pcie_tx_bytes_per_s", report["gpus"][0]["metrics"])

@@ -10,6 +10,7 @@ import time
 
 from crafted import HALF_A_COMMIT
 from machine import GPUTALLY, MachineTest, calls, note_kinds, program, strict_json
+from truth import true_energy_j
 
 MANY = "device 0 launch a 1000 100 sync sleep 1000 launch b 400000 0.01 sync sleep 1200 launch a 1000 100 sync"
 
@@ -42,7 +43,7 @@ class Recording(MachineTest):
         self.assertLessEqual((self.folder / "job.tally").stat().st_size, 256 << 10)
         self.assertEqual((calls(report), note_kinds(report)), ({"a": 2000, "b": 400000}, {"detail-ended"}))
         self.assertAlmostEqual(report["gpus"][0]["busy_time_s"], 0.204)
-        self.assert_near(report["energy_j"], 125 * report["duration_s"] + 375 * 0.204, 0.12)
+        self.assert_near(report["energy_j"], true_energy_j(self.folder, 0.204), 0.12)
         self.assertIsNone(report["kernels"][0]["median_s"])
         self.assertIn("--max-size", self.text)
 

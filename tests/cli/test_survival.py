@@ -17,6 +17,7 @@ from contextlib import closing, suppress
 from crafted import HALF_A_COMMIT
 from interposed import InterposedTest
 from machine import GPUTALLY, PROGRAM, SECOND, calls, note_kinds, program, strict_json
+from truth import true_energy_j
 
 SOAK = bool(os.environ.get("GPUTALLY_SOAK"))
 PROMISED_LOSS_S = 2
@@ -156,7 +157,7 @@ class Disturbances(InterposedTest):
         self.finish(process)
         report = self.report()
         self.assertEqual((calls(report), note_kinds(report)), ({"a": 100, "b": 200}, {"stale"}))
-        self.assert_near(report["energy_j"], 125 * report["duration_s"] + 375 * 0.03, 0.1)
+        self.assert_near(report["energy_j"], true_energy_j(self.folder, 0.03), 0.1)
 
     def test_a_writer_that_is_stuck_in_a_commit_does_not_lock_readers_out(self):
         self.record("device 0 launch k 5000 1 sync")
