@@ -100,18 +100,20 @@ static inline uint64_t get_varint(struct input *in)
     return 0;
 }
 
-/* Needs eight bytes. Lengths vary from row to row, so a branch for each byte would often be mispredicted. */
-static inline uint64_t get_varint_at_once(struct input *in)
+static inline uint64_t load_word(const unsigned char *at)
 {
     uint64_t word;
-    memcpy(&word, in->at, sizeof word);
-    word = le64toh(word);
-    uint64_t ends = ~word & 0x80808080;
-    if (!ends)
-        return get_varint(in);
-    in->at += __builtin_ctzll(ends) / 8 + 1;
-    word &= ends ^ (ends - 1);
-    return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
+    memcpy(&word, at, sizeof word);
+    return le64toh(word);
+}
+
+/* A bit for each of the next 64 bytes that ends a varint. The multiplication gathers a word's eight. */
+static inline uint64_t find_ends(const unsigned char *at)
+{
+    uint64_t ends = 0;
+    for (size_t i = 0; i < 8; i++)
+        ends |= (~load_word(at + 8 * i) & 0x8080808080808080) * 0x0002040810204081 >> 56 << 8 * i;
+    return ends;
 }
 
 #define FOR_EACH_SIZE(size, BODY)                                                                            \
@@ -263,12 +265,28 @@ struct column_reader {
     uint64_t last; /* the value, or the end, of the row before */
 };
 
-static void get_numbers(struct input *source, uint64_t *numbers, size_t count)
+/* Lengths vary from row to row. With the ends known beforehand, no number waits for the one before it, and no
+ * branch is mispredicted. Numbers of over four bytes, and the last ones, take the plain way. */
+static void get_numbers(struct input *in, uint64_t *numbers, size_t count)
 {
-    struct input in = *source; /* a copy stays in registers */
-    for (size_t i = 0; i < count; i++)
-        numbers[i] = in.end - in.at >= 8 ? get_varint_at_once(&in) : get_varint(&in);
-    *source = in;
+    static const uint32_t masks[] = {0x7f, 0x7f7f, 0x7f7f7f, 0x7f7f7f7f};
+    for (const uint64_t *end = numbers + count; numbers < end;) {
+        const unsigned char *at = in->at;
+        size_t first = 0;
+        for (uint64_t ends = in->end - at >= 64 + 8 ? find_ends(at) : 0; ends && numbers < end;
+             ends &= ends - 1) {
+            size_t last = (size_t)__builtin_ctzll(ends);
+            if (last - first >= COUNT_OF(masks))
+                break;
+            uint32_t word = (uint32_t)load_word(at + first) & masks[last - first];
+            word = (word & 0x007f007f) | (word >> 1 & 0x3f803f80);
+            *numbers++ = (word & 0x3fff) | word >> 16 << 14;
+            first = last + 1;
+        }
+        in->at = at + first;
+        if (!first)
+            *numbers++ = get_varint(in);
+    }
 }
 
 /* The durations wait in end_ns until the starts are known. */
