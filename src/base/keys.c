@@ -2,34 +2,22 @@
 
 #include "base/hash.h"
 
-enum { RECENT_BITS = 12 };
-
 struct key_entry {
-    struct key key;
-    int32_t id;
+    struct recent_key key;
     UT_hash_handle hh;
 };
 
-static unsigned mix(const struct key *key)
-{
-    uint64_t mixed = 0;
-    for (int i = 0; i < 4; i++)
-        mixed = (mixed + (uint32_t)key->part[i]) * 0x9e3779b97f4a7c15U;
-    return (unsigned)(mixed >> 32);
-}
-
-static struct key_entry *find_or_add(struct keys *keys, const struct key *key, unsigned hash)
+static struct key_entry *find_or_add(struct keys *keys, struct recent_key key, uint32_t hash)
 {
     struct key_entry *entry;
-    HASH_FIND_BYHASHVALUE(hh, keys->index, key, sizeof *key, hash, entry);
+    HASH_FIND_BYHASHVALUE(hh, keys->index, key.halves, sizeof key.halves, hash, entry);
     if (entry)
         return entry;
     entry = calloc(1, sizeof *entry);
     if (!entry)
         return NULL;
-    entry->key = *key;
-    entry->id = (int32_t)keys->count;
-    HASH_ADD_BYHASHVALUE(hh, keys->index, key, sizeof *key, hash, entry);
+    entry->key = key;
+    HASH_ADD_BYHASHVALUE(hh, keys->index, key.halves, sizeof key.halves, hash, entry);
     if (!hash_added(entry)) {
         free(entry);
         return NULL;
@@ -38,17 +26,17 @@ static struct key_entry *find_or_add(struct keys *keys, const struct key *key, u
     return entry;
 }
 
-int32_t keys_intern(struct keys *keys, struct key key)
+int32_t keys_intern_slowly(struct keys *keys, uint64_t first_half, uint64_t second_half)
 {
     if (!keys->recent)
-        keys->recent = calloc(1U << RECENT_BITS, sizeof(struct key_entry *));
-    if (!keys->recent)
+        keys->recent = calloc(1U << RECENT_KEY_BITS, sizeof *keys->recent);
+    uint32_t hash = key_hash(first_half, second_half);
+    struct recent_key key = {{first_half, second_half}, (int32_t)keys->count + 1};
+    const struct key_entry *entry = keys->recent ? find_or_add(keys, key, hash) : NULL;
+    if (!entry)
         return -1;
-    unsigned hash = mix(&key);
-    struct key_entry **slot = &keys->recent[hash >> (32 - RECENT_BITS)];
-    if (!*slot || memcmp(&(*slot)->key, &key, sizeof key) != 0)
-        *slot = find_or_add(keys, &key, hash);
-    return *slot ? (*slot)->id : -1;
+    keys->recent[hash >> (32 - RECENT_KEY_BITS)] = entry->key;
+    return entry->key.id_plus_one - 1;
 }
 
 void keys_free(struct keys *keys)
