@@ -137,7 +137,7 @@ static void choose_counted(struct report *report, const struct filter *filter)
 }
 
 /* A GPU without any energy is left out of the total, and has a note to say so. */
-static void sum_counted(struct report *report)
+void report_sum_counted(struct report *report)
 {
     struct report_summary *summary = &report->summary;
     int known = 0;
@@ -156,7 +156,7 @@ static void sum_counted(struct report *report)
     summary->above_idle_energy_j = summary->energy_j - summary->baseline_energy_j;
 }
 
-static void describe_run(struct report *report, struct span window)
+void report_describe_run(struct report *report, struct span window)
 {
     const struct run *run = &report->catalog->run;
     char started[40] = "";
@@ -176,6 +176,8 @@ static void describe_run(struct report *report, struct span window)
         .own_cpu_s = run->own_cpu_s,
         .guest_cpu_s = run->guest_cpu_s,
         .own_memory_bytes = run->own_memory_bytes,
+        .job = run->job,
+        .rank = run->rank == NONE ? NAN : (double)run->rank,
     };
 }
 
@@ -203,11 +205,24 @@ static void keep_chosen_processes(struct report *report, const struct filter *fi
     report->processes.count = kept;
 }
 
+static void name_host(struct report *report)
+{
+#define NAME_HOST(rows)                                                                                      \
+    array_each (row, rows)                                                                                   \
+    row->host = report->summary.host
+    NAME_HOST(&report->gpus);
+    NAME_HOST(&report->processes);
+    NAME_HOST(&report->graphs);
+    NAME_HOST(&report->notes);
+    array_each (process, &report->processes)
+        process->rank = process->of_job ? report->summary.rank : NAN;
+}
+
 static int build(struct timeline *timeline, struct span window, const struct filter *filter,
                  struct work_listener listener, struct report *report, struct error *error)
 {
     const struct catalog *catalog = timeline->catalog;
-    describe_run(report, window);
+    report_describe_run(report, window);
     report->attribution = attribution_create(catalog, &report->telemetry);
     if (!report->attribution)
         return fail_memory(error);
@@ -226,11 +241,12 @@ static int build(struct timeline *timeline, struct span window, const struct fil
     activities_finish(&report->activities);
     report->summary.events = report->activities.event_count;
     choose_counted(report, filter);
-    sum_counted(report);
+    report_sum_counted(report);
     report_apply_factors(report, (struct factors){NAN, NAN});
     if (!notes_list(report))
         return fail_memory(error);
     keep_chosen_processes(report, filter);
+    name_host(report);
     return 0;
 }
 
@@ -245,15 +261,30 @@ static void note_working_clocks(struct report *report, const struct paces *paces
     }
 }
 
-static int build_with_findings(struct timeline *timeline, struct builder *builder, struct error *error)
+struct span report_window(const struct catalog *catalog, const struct filter *filter)
+{
+    struct span all = {catalog->run.start_ns, catalog->run.end_ns};
+    return filter->window.end_ns ? span_clip(filter->window, all) : all;
+}
+
+struct focus *report_create_focus(struct span window)
+{
+    struct focus *focus = calloc(1, sizeof *focus);
+    if (focus && span_length(window)) {
+        focus->origin_ns = window.start_ns;
+        focus->step_ns = span_length(window) / (int64_t)COUNT_OF(focus->tallies) + 1;
+    }
+    return focus;
+}
+
+static int build_with_findings(struct timeline *timeline, struct builder *builder, struct span whole,
+                               struct error *error)
 {
     const struct run *run = &timeline->catalog->run;
     const struct filter *filter = builder->filter;
     struct report *report = builder->report;
-    struct span window = {run->start_ns, run->end_ns};
-    if (filter->window.end_ns)
-        window = span_clip(filter->window, window);
-    report->focus = filter->names.count ? calloc(1, sizeof *report->focus) : NULL;
+    struct span window = report_window(timeline->catalog, filter);
+    report->focus = filter->names.count ? report_create_focus(whole) : NULL;
     if (filter->names.count && !report->focus)
         return fail_memory(error);
     if (evidence_init(&builder->evidence, timeline, window, filter, error) ||
@@ -263,17 +294,26 @@ static int build_with_findings(struct timeline *timeline, struct builder *builde
     if (report->focus && !focus_finish(report->focus, run->start_ns))
         return fail_memory(error);
     note_working_clocks(report, &builder->evidence.paces);
-    return findings_list(report, &builder->evidence, timeline, error);
+    if (findings_list(report, &builder->evidence, timeline, error))
+        return error->code;
+    NAME_HOST(&report->findings);
+    return 0;
+}
+
+int report_build_part(struct timeline *timeline, const struct filter *filter, struct span whole,
+                      struct report *report, struct error *error)
+{
+    *report = (struct report){.catalog = timeline->catalog, .activities.catalog = timeline->catalog};
+    struct builder builder = {report, filter};
+    int status = build_with_findings(timeline, &builder, whole, error);
+    evidence_free(&builder.evidence);
+    return status;
 }
 
 int report_build_filtered(struct timeline *timeline, const struct filter *filter, struct report *report,
                           struct error *error)
 {
-    *report = (struct report){.catalog = timeline->catalog, .activities.catalog = timeline->catalog};
-    struct builder builder = {report, filter};
-    int status = build_with_findings(timeline, &builder, error);
-    evidence_free(&builder.evidence);
-    return status;
+    return report_build_part(timeline, filter, (struct span){0, 0}, report, error);
 }
 
 static const struct filter everything;
@@ -319,6 +359,7 @@ void report_free(struct report *report)
     array_free(&report->ranges);
     array_free(&report->graphs);
     array_free(&report->collectives);
+    array_free(&report->ranks);
     array_free(&report->per);
     array_free(&report->gpus);
     array_free(&report->processes);

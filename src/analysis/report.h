@@ -22,6 +22,7 @@ struct report_gpu {
     const char *throttled;                            /* why, or NULL */
     const struct gpu_telemetry *telemetry;
     double working_sm_clock_mhz, working_memory_clock_mhz; /* the means while traced work ran */
+    const char *host;
 };
 
 struct report_process {
@@ -36,6 +37,8 @@ struct report_process {
     double energy_j, energy_low_j, energy_high_j;
     double held_idle_energy_j; /* its part of what the card drew while held and idle */
     double price, carbon_g;
+    const char *host;
+    double rank;
 };
 
 /* Its shares are of all the report's GPUs together. */
@@ -53,6 +56,7 @@ struct report_bundle {
     double depth, pid, calls;
     double time_s, avg_s, min_s, max_s; /* on the host */
     double gpu_time_s, energy_j, energy_low_j, energy_high_j, power_w;
+    const char *host; /* of a graph */
 };
 
 typedef ARRAY(struct report_bundle) bundle_array;
@@ -65,12 +69,30 @@ struct factors {
 struct report_note {
     const char *kind, *text;
     double gpu, pid, count;
+    const char *host;
 };
 
 struct report_finding {
     const char *kind, *subject, *text;
     double gpu, pid, cost_s, cost_j;
+    const char *host;
 };
+
+/* A recording of `run`; or, where its command launched the ranks, one of those processes. */
+struct report_rank {
+    double rank, pid, gpu; /* the PID and the GPU that worked the most */
+    const char *host, *job, *title, *method;
+    double duration_s, gpu_time_s, compute_time_s, collective_time_s;
+    double energy_j, held_idle_energy_j, peak_memory_bytes, exit_code, exit_signal;
+    bool straggler, launched;
+    struct span span;
+    double low_s, high_s, busiest_s; /* the interval of the GPU time, and the part of that PID on that GPU */
+};
+
+static inline bool rank_has_failed(const struct report_rank *rank)
+{
+    return rank->exit_code > 0 || rank->exit_signal > 0;
+}
 
 /* Energy for each unit of the work that the user says was done. */
 struct report_per {
@@ -85,6 +107,8 @@ struct report_summary {
 
     double price, carbon_g;
     double events, own_cpu_s, guest_cpu_s, own_memory_bytes;
+    const char *job;
+    double rank;
 };
 
 /* It borrows text from the timeline, which must outlive it. */
@@ -100,6 +124,8 @@ struct report {
     ARRAY(struct report_finding) findings; /* the costliest first */
     bundle_array ranges;                   /* each is followed by those inside it */
     bundle_array graphs, collectives;
+    ARRAY(struct report_rank) ranks;
+    size_t machines; /* whose reports were folded into this one; 0 for a timeline's own */
     struct activities activities;
     struct focus *focus; /* NULL unless a filter chose work by name */
     struct telemetry telemetry;
@@ -112,6 +138,9 @@ int report_build(struct timeline *timeline, struct report *report, struct error 
 /* The same, about a part of the recording. The ledger and the fit still see all of it. */
 int report_build_filtered(struct timeline *timeline, const struct filter *filter, struct report *report,
                           struct error *error);
+/* The same, for one machine of a report whose window is `whole`. */
+int report_build_part(struct timeline *timeline, const struct filter *filter, struct span whole,
+                      struct report *report, struct error *error);
 /* For live views: the GPUs and the processes within a window, and no kernels. */
 int report_build_window(struct timeline *timeline, struct span window, struct report *report,
                         struct error *error);
@@ -120,6 +149,13 @@ bool report_add_per(struct report *report, const char *unit, double count);
 /* Turns the joules of the total, the processes and the groups into money and carbon. */
 void report_apply_factors(struct report *report, struct factors factors);
 void report_free(struct report *report);
+
+/* For folding: the steps of a build that are the same for a whole. */
+struct span report_window(const struct catalog *catalog, const struct filter *filter);
+void report_describe_run(struct report *report, struct span window);
+void report_sum_counted(struct report *report);
+/* Its steps depend on the window alone, and so are the same on every machine. NULL when memory runs out. */
+struct focus *report_create_focus(struct span window);
 
 /* For the parts of the analysis: text that lasts as long as the report. */
 const char *report_text(struct report *report, const char *format, ...) __attribute__((format(printf, 2, 3)));

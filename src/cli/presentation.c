@@ -1,8 +1,10 @@
 #include "cli/presentation.h"
 
+#include "analysis/ranks.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/fleet_report.h"
 #include "cli/format.h"
 #include "cli/scope.h"
 #include "view/report_text.h"
@@ -11,8 +13,8 @@
 #include <string.h>
 
 /* The views beside the report's own tables. */
-enum { VIEW_GPU_TRACE = TABLE_COUNT, VIEW_API_TRACE, VIEW_HISTOGRAM, VIEW_OVER_TIME, VIEW_COUNT };
-static const char *const view_names[] = {"gpu_trace", "api_trace", "histogram", "over_time"};
+enum { VIEW_RANKS = TABLE_COUNT, VIEW_GPU_TRACE, VIEW_API_TRACE, VIEW_HISTOGRAM, VIEW_OVER_TIME, VIEW_COUNT };
+static const char *const view_names[] = {"ranks", "gpu_trace", "api_trace", "histogram", "over_time"};
 
 static const char *table_name, *shown_list;
 static char shown_keys[1024];
@@ -29,7 +31,8 @@ static struct report_style style;
 const struct option_spec presentation_options[] = {
     {"table", 0, OPTION_TEXT, &table_name, "NAME",
      "Print one table whole (for --csv the default is kernels): summary, gpus, processes, groups, kernels, "
-     "copies, api_calls, loads, ranges, graphs, collectives, per, notes, findings, gpu_trace, api_trace, "
+     "copies, api_calls, loads, ranges, graphs, collectives, per, notes, findings, ranks, gpu_trace, "
+     "api_trace, "
      "histogram or over_time"},
     {"sort", 0, OPTION_TEXT, &order.key, "COLUMN",
      "Sort by a column, named as in CSV: the largest first, or from A to Z"},
@@ -77,6 +80,7 @@ static int main_table(void)
 static struct table rows_of(const struct report *report, int which)
 {
     return which < TABLE_COUNT       ? report_table(report, which)
+           : which == VIEW_RANKS     ? report_ranks(report)
            : which == VIEW_HISTOGRAM ? report_histogram(report)
            : which == VIEW_OVER_TIME ? report_over_time(report)
                                      : report_trace_columns(which == VIEW_API_TRACE);
@@ -155,6 +159,8 @@ static void print(const struct report *report, FILE *out)
         report_print_text(report, &terminal, &style);
     else if (table < TABLE_COUNT)
         report_print_table(report, table, &terminal, &style);
+    else if (table == VIEW_RANKS)
+        report_print_ranks(report, &terminal, &style);
     else
         table_print_text(&rows, &terminal, style.keys, 0);
     /* A lone table has no place for the notes, and its figures may be wrong without them. */
@@ -185,12 +191,21 @@ static int print_report(struct timeline *timeline, const struct filter *filter, 
 {
     struct report report;
     int status = report_build_filtered(timeline, filter, &report, error);
+    const struct catalog *recording = timeline->catalog;
+    if (!status && table == VIEW_RANKS &&
+        !(ranks_list(&report, filter, &recording, 1) && ranks_judge(&report)))
+        status = fail_memory(error);
     if (!status)
         status = arrange(&report, error);
     if (!status)
         print(&report, out);
     report_free(&report);
     return status;
+}
+
+static bool is_trace(void)
+{
+    return table == VIEW_GPU_TRACE || table == VIEW_API_TRACE;
 }
 
 static int print_trace(struct timeline *timeline, const struct filter *filter, FILE *out, struct error *error)
@@ -213,10 +228,43 @@ int presentation_print(struct timeline *timeline, const char *path, FILE *out, s
     struct filter filter = {.window = {0, 0}};
     style.path = path;
     int status = scope_resolve(timeline->catalog, &filter, error);
-    if (!status && (table == VIEW_GPU_TRACE || table == VIEW_API_TRACE))
+    if (!status && is_trace())
         status = print_trace(timeline, &filter, out, error);
     else if (!status)
         status = print_report(timeline, &filter, out, error);
     filter_free(&filter);
+    return status;
+}
+
+static int print_timeline(struct fleet *fleet, FILE *out, struct error *error)
+{
+    struct timeline *timeline;
+    if (crew_merge((struct crew){fleet->members.items, fleet->members.count}, &timeline, error))
+        return error->code;
+    int status = presentation_print(timeline, NULL, out, error);
+    timeline->close(timeline);
+    return status;
+}
+
+static int print_fleet(struct fleet *fleet, FILE *out, struct error *error)
+{
+    struct fleet_report built;
+    int status = fleet_report_build(fleet, &built, error);
+    if (!status)
+        status = arrange(&built.report, error);
+    if (!status)
+        print(&built.report, out);
+    fleet_report_free(&built);
+    return status;
+}
+
+int presentation_print_files(int count, char **paths, FILE *out, struct error *error)
+{
+    struct fleet fleet;
+    int status = fleet_survey(count, paths, &fleet, error);
+    if (!status)
+        status = fleet.members.count == 1 || is_trace() ? print_timeline(&fleet, out, error)
+                                                        : print_fleet(&fleet, out, error);
+    fleet_free(&fleet);
     return status;
 }

@@ -12,3 +12,5 @@ int presentation_check(struct error *error);
 bool presentation_rearranges(void);
 /* Analyses a timeline and prints its report. `path` names a recording that was just saved, or is NULL. */
 int presentation_print(struct timeline *timeline, const char *path, FILE *out, struct error *error);
+/* The same for files: any number, of any number of machines. */
+int presentation_print_files(int count, char **paths, FILE *out, struct error *error);

@@ -7,17 +7,15 @@
 static int run(int count, char **arguments)
 {
     struct error error;
-    struct timeline *timeline;
     if (!count)
         return cli_usage("name a recording");
     if (history_wanted(count, arguments))
-        return scope_given() || presentation_rearranges() ? cli_usage("a history takes --since and --until, and no other filter, --sort or --show")
-                             : history_report(count, arguments);
-    if (presentation_check(&error) || sources_open(count, arguments, &timeline, &error))
+        return scope_given() || presentation_rearranges()
+                   ? cli_usage("a history takes --since and --until, and no other filter, --sort or --show")
+                   : history_report(count, arguments);
+    if (presentation_check(&error) || presentation_print_files(count, arguments, stdout, &error))
         return cli_fail(&error);
-    int status = presentation_print(timeline, NULL, stdout, &error);
-    timeline->close(timeline);
-    return status ? cli_fail(&error) : EXIT_SUCCESS;
+    return EXIT_SUCCESS;
 }
 
 const struct command report_command = {

@@ -48,9 +48,11 @@ static int resolve_window(const struct run *run, struct filter *filter, struct e
     return 0;
 }
 
-static int resolve_processes(const struct catalog *catalog, struct filter *filter, struct error *error)
+static int resolve_processes(const struct catalog *catalog, bool strict, struct filter *filter,
+                             struct error *error)
 {
-    if (!array_extend(&filter->processes, catalog->processes.count))
+    /* An empty choice would pass everything. */
+    if (!array_extend(&filter->processes, catalog->processes.count + 1))
         return fail_memory(error);
     const char *at = pids;
     do {
@@ -64,20 +66,53 @@ static int resolve_processes(const struct catalog *catalog, struct filter *filte
         for (size_t id = 0; id < catalog->processes.count; id++)
             if (catalog->processes.items[id].pid == pid)
                 found = filter->processes.items[id] = true;
-        if (!found)
+        if (!found && strict)
             return fail(error, ERROR_ARGUMENT, "the recording has no process %s", word);
     } while (*at++);
     return 0;
 }
 
-int scope_resolve(const struct catalog *catalog, struct filter *filter, struct error *error)
+static int resolve_choices(const struct catalog *catalog, bool strict, struct filter *filter,
+                           struct error *error)
 {
-    if (((from || to_s > 0) && resolve_window(&catalog->run, filter, error)) ||
-        (gpus && selection_check(gpus, catalog, 0, error)) ||
-        (pids && resolve_processes(catalog, filter, error)))
+    if ((gpus && strict && selection_check(gpus, catalog, 0, error)) ||
+        (pids && resolve_processes(catalog, strict, filter, error)))
         return error->code;
     for (size_t id = 0; gpus && id < catalog->gpus.count; id++)
         if (!array_push(&filter->gpus, selection_includes(gpus, &catalog->gpus.items[id])))
             return fail_memory(error);
-    return kernel && filter_choose_names(filter, catalog, kernel) == NONE ? fail_memory(error) : 0;
+    return 0;
+}
+
+int scope_resolve_shared(const struct catalog *all, struct filter *shared, struct error *error)
+{
+    if ((from || to_s > 0) && resolve_window(&all->run, shared, error))
+        return error->code;
+    return kernel && filter_choose_names(shared, all, kernel) == NONE ? fail_memory(error) : 0;
+}
+
+int scope_resolve(const struct catalog *catalog, struct filter *filter, struct error *error)
+{
+    return scope_resolve_shared(catalog, filter, error) ? error->code
+                                                        : resolve_choices(catalog, true, filter, error);
+}
+
+int scope_narrow(const struct catalog *all, const struct filter *shared, const struct catalog *machine,
+                 struct filter *filter, struct error *error)
+{
+    filter->window = shared->window;
+    for (size_t id = 0; kernel && id < machine->names.texts.count; id++) {
+        size_t known = (size_t)names_find(&all->names, machine->names.texts.items[id]);
+        if (!array_push(&filter->names, known < shared->names.count && shared->names.items[known]))
+            return fail_memory(error);
+    }
+    return resolve_choices(machine, false, filter, error);
+}
+
+int scope_check_choices(const struct catalog *all, struct error *error)
+{
+    struct filter unused = {.window = {0, 0}};
+    int status = resolve_choices(all, true, &unused, error);
+    filter_free(&unused);
+    return status;
 }

@@ -4,6 +4,7 @@
 #include "base/parse.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 const char *launcher_job(void)
 {
@@ -11,7 +12,8 @@ const char *launcher_job(void)
                                             "PMIX_NAMESPACE"};
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
         const char *job = getenv(variables[i]);
-        if (job && *job)
+        /* torchrun says "none" unless it is given an id. */
+        if (job && *job && strcmp(job, "none") != 0)
             return job;
     }
     return NULL;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { USUAL_RANGES = 8 };
 
@@ -10,6 +11,32 @@ void page_line(const struct page *page, const char *label, enum style style, con
 {
     terminal_print(&page->terminal, style, "%-*s", LABEL_WIDTH, label);
     text_print_wrapped(page->terminal.out, text, LABEL_WIDTH, page->width);
+}
+
+static bool is_empty_column(const struct table *table, const struct column *column)
+{
+    struct phrase spare;
+    for (size_t row = 0; row < table->row_count; row++)
+        if (strcmp(table_cell_text(table, row, column, &spare), "-") != 0)
+            return false;
+    return table->row_count > 0;
+}
+
+void page_choose_keys(const struct table *table, const char *usual, const char *sort_key, bool full_names,
+                      char keys[LINE_BYTES])
+{
+    const struct column *sorted = sort_key ? table_column(table, sort_key) : NULL;
+    *keys = '\0';
+    for (const char *key = usual; *key; key += strspn(key, " ")) {
+        const struct column *column = table_column(table, key);
+        key += strcspn(key, " ");
+        sorted = sorted == column ? NULL : sorted;
+        if (!*key && sorted && strcmp(sorted->key, "name") != 0)
+            text_append(keys, LINE_BYTES, "%s ", sorted->key);
+        if (column && (!*key || !is_empty_column(table, column)))
+            text_append(keys, LINE_BYTES, "%s ",
+                        full_names && strcmp(column->key, "short_name") == 0 ? "name" : column->key);
+    }
 }
 
 /* As many levels of the tree as fit. */

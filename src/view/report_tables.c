@@ -24,6 +24,8 @@ static const struct column summary_columns[] = {
     NUMBER_COLUMN(report_summary, own_cpu_s, "Own CPU", SECOND),
     NUMBER_COLUMN(report_summary, guest_cpu_s, "Guest CPU", SECOND),
     NUMBER_COLUMN(report_summary, own_memory_bytes, "Own memory", BYTE),
+    TEXT_COLUMN(report_summary, job, "Job"),
+    NUMBER_COLUMN(report_summary, rank, "Rank", ID),
 };
 
 static const struct column gpu_columns[] = {
@@ -60,6 +62,7 @@ static const struct column gpu_columns[] = {
     TEXT_COLUMN(report_gpu, throttled, "Throttled"),
     NUMBER_COLUMN(report_gpu, working_sm_clock_mhz, "SM clock", MEGAHERTZ),
     NUMBER_COLUMN(report_gpu, working_memory_clock_mhz, "Memory clock", MEGAHERTZ),
+    TEXT_COLUMN(report_gpu, host, "Host"),
 };
 
 static const struct column process_columns[] = {
@@ -90,6 +93,8 @@ static const struct column process_columns[] = {
     NUMBER_COLUMN(report_process, held_idle_energy_j, "Idle, held", JOULE),
     NUMBER_COLUMN(report_process, price, "Price", NONE),
     NUMBER_COLUMN(report_process, carbon_g, "g CO2", NONE),
+    TEXT_COLUMN(report_process, host, "Host"),
+    NUMBER_COLUMN(report_process, rank, "Rank", ID),
     /* For people only, and so last. */
     TEXT_COLUMN(report_process, share_range, "Range"),
     TEXT_COLUMN(report_process, label, "Command"),
@@ -181,6 +186,7 @@ static const struct column bundle_columns[] = {
     NUMBER_COLUMN(report_bundle, energy_low_j, "Low", JOULE),
     NUMBER_COLUMN(report_bundle, energy_high_j, "High", JOULE),
     NUMBER_COLUMN(report_bundle, power_w, "Power", WATT),
+    TEXT_COLUMN(report_bundle, host, "Host"),
     TEXT_COLUMN(report_bundle, label, "Range"),
 };
 
@@ -199,6 +205,7 @@ static const struct column note_columns[] = {
     NUMBER_COLUMN(report_note, pid, "PID", ID),
     NUMBER_COLUMN(report_note, count, "Count", COUNT),
     TEXT_COLUMN(report_note, text, "Note"),
+    TEXT_COLUMN(report_note, host, "Host"),
 };
 
 static const struct column finding_columns[] = {
@@ -209,7 +216,31 @@ static const struct column finding_columns[] = {
     NUMBER_COLUMN(report_finding, cost_s, "Cost", SECOND),
     NUMBER_COLUMN(report_finding, cost_j, "Energy", JOULE),
     TEXT_COLUMN(report_finding, text, "Finding"),
+    TEXT_COLUMN(report_finding, host, "Host"),
 };
+
+static const struct column rank_columns[] = {
+    NUMBER_COLUMN(report_rank, rank, "Rank", ID),
+    TEXT_COLUMN(report_rank, host, "Host"),
+    TEXT_COLUMN(report_rank, job, "Job"),
+    NUMBER_COLUMN(report_rank, pid, "PID", ID),
+    NUMBER_COLUMN(report_rank, gpu, "GPU", ID),
+    NUMBER_COLUMN(report_rank, duration_s, "Duration", SECOND),
+    NUMBER_COLUMN(report_rank, gpu_time_s, "GPU time", SECOND),
+    TEXT_COLUMN(report_rank, method, "From"),
+    NUMBER_COLUMN(report_rank, compute_time_s, "Compute", SECOND),
+    NUMBER_COLUMN(report_rank, collective_time_s, "NCCL", SECOND),
+    NUMBER_COLUMN(report_rank, energy_j, "Energy", JOULE),
+    NUMBER_COLUMN(report_rank, held_idle_energy_j, "Idle, held", JOULE),
+    NUMBER_COLUMN(report_rank, peak_memory_bytes, "Peak", BYTE),
+    NUMBER_COLUMN(report_rank, exit_code, "Exit", ID),
+    NUMBER_COLUMN(report_rank, exit_signal, "Signal", ID),
+    FLAG_COLUMN(report_rank, straggler, "Slow"),
+    TEXT_COLUMN(report_rank, title, "Command"),
+};
+
+const char report_rank_keys[] =
+    "rank pid gpu duration_s gpu_time_s compute_time_s collective_time_s energy_j exit_code exit_signal straggler host";
 
 static const struct column bar_columns[] = {
     NUMBER_COLUMN(focus_bar, from_s, "From", SECOND),
@@ -249,6 +280,11 @@ static struct table last_for_people(struct table table, size_t count)
     table.column_count -= count;
     table.text_only_count = count;
     return table;
+}
+
+struct table report_ranks(const struct report *report)
+{
+    return TABLE_OF(rank_columns, &report->ranks);
 }
 
 struct table report_histogram(const struct report *report)
@@ -341,6 +377,9 @@ void report_write_json(const struct report *report, bool with_activities, FILE *
         if (with_activities || which <= TABLE_GROUPS || which == TABLE_NOTES)
             table_write_json(&table, report_tables[which].name, &json);
     }
+    struct table ranks = report_ranks(report);
+    if (ranks.row_count)
+        table_write_json(&ranks, "ranks", &json);
     json_text(&json, "grouped_by", report->grouping);
     if (report->focus) {
         struct table histogram = report_histogram(report), over_time = report_over_time(report);

@@ -30,6 +30,9 @@ struct report_table_info {
 extern const struct report_table_info report_tables[TABLE_COUNT];
 
 struct table report_table(const struct report *report, enum report_table which);
+/* Empty unless the ranks were listed, as they are for several recordings. */
+struct table report_ranks(const struct report *report);
+extern const char report_rank_keys[];
 /* These are empty unless the report has a focus. */
 struct table report_histogram(const struct report *report);
 struct table report_over_time(const struct report *report);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "model/metric.h"
 #include "view/page.h"
+#include "view/report_fleet.h"
 #include "view/report_focus.h"
 
 #include <math.h>
@@ -153,6 +154,11 @@ static void print_power(const struct page *page)
 static int print_gpus(const struct page *page)
 {
     const struct report *report = page->report;
+    if (report_is_of_fleet(report)) {
+        int lines = page_fleet(page);
+        print_power(page);
+        return lines + 1;
+    }
     ARRAY(struct report_gpu) counted = {0};
     array_each (gpu, &report->gpus)
         if (gpu->counted)
@@ -177,46 +183,33 @@ static int print_gpus(const struct page *page)
     return lines;
 }
 
-static bool is_empty_column(const struct table *table, const struct column *column)
+/* Indexes and PIDs repeat from one machine to the next. */
+static void choose_usual_keys(const struct page *page, const struct table *table, const char *usual,
+                              const char *sort_key, char keys[LINE_BYTES])
 {
-    struct phrase spare;
-    for (size_t row = 0; row < table->row_count; row++)
-        if (strcmp(table_cell_text(table, row, column, &spare), "-") != 0)
-            return false;
-    return table->row_count > 0;
+    char all[LINE_BYTES];
+    snprintf(all, sizeof all, "%s%s", page->report->machines > 1 && !strstr(usual, "host") ? "host " : "",
+             usual);
+    page_choose_keys(table, all, sort_key, page->style->full_names, keys);
 }
 
-/* The usual columns, less those with nothing in them, and with the one that the rows are sorted by. */
-static void choose_keys(const struct table *table, const char *usual, const char *sort_key, bool full_names,
-                        char keys[LINE_BYTES])
+static void print_table(const struct page *page, struct table table, const char *usual, size_t limit)
 {
-    const struct column *sorted = sort_key ? table_column(table, sort_key) : NULL;
-    *keys = '\0';
-    for (const char *key = usual; *key; key += strspn(key, " ")) {
-        const struct column *column = table_column(table, key);
-        key += strcspn(key, " ");
-        sorted = sorted == column ? NULL : sorted;
-        if (!*key && sorted && strcmp(sorted->key, "name") != 0)
-            text_append(keys, LINE_BYTES, "%s ", sorted->key);
-        if (column && (!*key || !is_empty_column(table, column)))
-            text_append(keys, LINE_BYTES, "%s ",
-                        full_names && strcmp(column->key, "short_name") == 0 ? "name" : column->key);
-    }
+    const struct report_style *style = page->style;
+    char keys[LINE_BYTES];
+    table.row_count = MIN(table.row_count, limit);
+    choose_usual_keys(page, &table, usual, style->sort_key, keys);
+    table_print_text(&table, &page->terminal, style->keys ? style->keys : keys,
+                     style->full_names ? 0 : page->width);
 }
 
 static void print_rows(const struct page *page, enum report_table which, size_t limit)
 {
     static const char wide_kernel_keys[] = "time_s share_pct calls avg_s median_s p90_s p99_s first_s "
                                            "warmup_calls steady_avg_s energy_j power_range short_name";
-    const struct report_style *style = page->style;
-    struct table table = report_table(page->report, which);
     bool wide = which == TABLE_KERNELS && (!page->width || page->width >= WIDE_TERMINAL);
-    char keys[LINE_BYTES];
-    table.row_count = MIN(table.row_count, limit);
-    choose_keys(&table, wide ? wide_kernel_keys : report_tables[which].text_keys, style->sort_key,
-                style->full_names, keys);
-    table_print_text(&table, &page->terminal, style->keys ? style->keys : keys,
-                     style->full_names ? 0 : page->width);
+    print_table(page, report_table(page->report, which),
+                wide ? wide_kernel_keys : report_tables[which].text_keys, limit);
 }
 
 static void print_idle_holders(const struct page *page)
@@ -238,6 +231,8 @@ static void print_idle_holders(const struct page *page)
     snprintf(line, sizeof line, "%s while nothing ran; %s of it with the card held, most by %.0f (%s)",
              say(idle_j, UNIT_JOULE).text, say(held_j, UNIT_JOULE).text, most->pid,
              say(most->held_idle_energy_j, UNIT_JOULE).text);
+    if (report->machines > 1 && most->host)
+        text_append(line, sizeof line, " on %s", most->host);
     page_line(page, "Idle", STYLE_BOLD, line);
 }
 
@@ -267,6 +262,10 @@ static int print_processes(const struct page *page)
 {
     enum { USUAL_ROWS = 8 };
     const struct report *report = page->report;
+    if (report_is_of_fleet(report) && report->ranks.count && !report->grouping) {
+        print_balance(page);
+        return 2 + page_ranks(page);
+    }
     ARRAY(struct report_process) rows = {0};
     array_each (process, &report->processes)
         if (report->gpus.items[process->gpu_id].counted || process->of_job)
@@ -286,8 +285,8 @@ static int print_processes(const struct page *page)
         print_balance(page);
         fputc('\n', page->terminal.out);
         char keys[LINE_BYTES];
-        choose_keys(&table, report_tables[which].text_keys, report->grouping ? page->style->sort_key : NULL,
-                    false, keys);
+        choose_usual_keys(page, &table, report_tables[which].text_keys,
+                          report->grouping ? page->style->sort_key : NULL, keys);
         table_print_text(&table, &page->terminal, keys, page->width);
         if (all > shown)
             terminal_print(&page->terminal, STYLE_DIM, "and %zu more; see --table %s\n", all - shown,
@@ -357,6 +356,13 @@ static void print_cost(const struct page *page)
     page_line(page, "Cost", STYLE_BOLD, line);
 }
 
+/* Among many machines, a sentence must say which it is about. */
+static void append_host(const struct report *report, const char *host, char *line, size_t size)
+{
+    if (report->machines > 1 && host)
+        text_append(line, size, "%s: ", host);
+}
+
 /* Notes of one kind, such as one for each rank, are told once. */
 static int print_notes(const struct page *page, bool only_count)
 {
@@ -370,8 +376,9 @@ static int print_notes(const struct page *page, bool only_count)
                 ++*(other < note ? &earlier : &later);
         if (earlier)
             continue;
-        char line[2 * LINE_BYTES];
-        text_copy(line, sizeof line, note->text);
+        char line[2 * LINE_BYTES] = "";
+        append_host(report, note->host, line, sizeof line);
+        text_append(line, sizeof line, "%s", note->text);
         if (later)
             text_append(line, sizeof line, " There %s %d more like this; see --table notes.",
                         later > 1 ? "are" : "is", later);
@@ -391,12 +398,15 @@ static int print_findings(const struct page *page, bool only_count)
     for (size_t i = 0; i < report->findings.count && told < MAX_FINDINGS; i++) {
         const struct report_finding *finding = &report->findings.items[i];
         bool repeats = false;
-        for (size_t earlier = 0; earlier < i; earlier++)
+        for (size_t earlier = 0; earlier < i && !repeats; earlier++)
             repeats |= strcmp(report->findings.items[earlier].kind, finding->kind) == 0;
         if (repeats)
             continue;
         char line[2 * LINE_BYTES];
-        snprintf(line, sizeof line, "[%s] %s", finding->kind, finding->text);
+        snprintf(line, sizeof line, "[%s] ", finding->kind);
+        append_host(report, strcmp(finding->kind, "straggler") != 0 ? finding->host : NULL, line,
+                    sizeof line);
+        text_append(line, sizeof line, "%s", finding->text);
         lines += text_width(line) / (page->width - LABEL_WIDTH - 4) + 1;
         if (!only_count)
             page_line(page, "Finding", STYLE_WARNING, line);
@@ -458,7 +468,10 @@ void report_print_table(const struct report *report, enum report_table which, co
         for (size_t i = 0; i < MIN(report->findings.count, limit); i++) {
             const struct report_finding *finding = &report->findings.items[i];
             terminal_print(terminal, STYLE_BOLD, "%-*s", KIND_WIDTH, finding->kind);
-            text_print_wrapped(terminal->out, finding->text, KIND_WIDTH, page.width);
+            char line[2 * LINE_BYTES] = "";
+            append_host(report, finding->host, line, sizeof line);
+            text_append(line, sizeof line, "%s", finding->text);
+            text_print_wrapped(terminal->out, line, KIND_WIDTH, page.width);
         }
         if (!report->findings.count)
             fputs("No findings.\n", terminal->out);
@@ -466,4 +479,12 @@ void report_print_table(const struct report *report, enum report_table which, co
     }
     page.width = terminal->interactive ? terminal->width : 0;
     print_rows(&page, which, limit);
+}
+
+void report_print_ranks(const struct report *report, const struct terminal *terminal,
+                        const struct report_style *style)
+{
+    struct page page = page_of(report, terminal, style);
+    page.width = terminal->interactive ? terminal->width : 0;
+    print_table(&page, report_ranks(report), report_rank_keys, style->top ? (size_t)style->top : SIZE_MAX);
 }

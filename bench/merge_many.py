@@ -1,0 +1,86 @@
+"""The time and memory of `report` on many recordings, within the usual limit of 1,024 open files.
+
+It makes them from one recording of `run`, or else from a small simulated rank, and needs no GPU.
+"""
+
+import argparse
+import json
+import os
+import resource
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+from harness import GPUTALLY, output_of, report_of
+
+START_NS, MILLISECOND = 1_800_000_000 * 10**9, 10**6
+
+
+def simulate(folder: Path) -> Path:
+    """A minute on one GPU, with 10,000 calls of 200 kernels. They are brief, so that 1,000 ranks fit on one GPU."""
+    samples = [f"{START_NS + i * 100 * MILLISECOND},0,power_w,{300 + i % 7}\n" for i in range(601)]
+    starts = [START_NS + i * 6 * MILLISECOND for i in range(10_000)]
+    kernels = [f"{start},{start + 2000 + i % 997},0,7,kernel,kernel_{i % 200}\n" for i, start in enumerate(starts)]
+    (folder / "samples.csv").write_text("time_ns,gpu,metric,value\n" + "".join(samples))
+    (folder / "activities.csv").write_text("start_ns,end_ns,gpu,pid,kind,name\n" + "".join(kernels))
+    output_of([GPUTALLY, "import", str(folder), "-o", str(folder / "model.tally")])
+    return folder / "model.tally"
+
+
+def multiply(model: Path, folder: Path, count: int, hosts: int) -> list[str]:
+    """Each copy is another rank and process. The ranks of a host all record the same GPUs, at the same time."""
+    paths = [str(folder / f"{rank}.tally") for rank in range(count)]
+    for rank, path in enumerate(paths):
+        shutil.copy(model, path)
+        with closing(sqlite3.connect(path)) as database:
+            database.executescript(
+                "PRAGMA synchronous = OFF;"
+                f"UPDATE run SET source = 'run', job = '1', rank = {rank}, host = 'node{rank % hosts}';"
+                f"UPDATE gpus SET uuid = 'GPU-{rank % hosts}-' || id;"
+                f"UPDATE processes SET pid = {100 * rank} + id + 1, origin = 1 WHERE traced"
+            )
+    return paths
+
+
+def measure(paths: list[str], output: Path) -> tuple[float, float]:
+    """The seconds of CPU, and the peak memory in MiB."""
+    with output.open("w") as out:
+        child = subprocess.Popen([GPUTALLY, "report", "--json", *paths], stdout=out)
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit("the report failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--recordings", type=int, default=1000)
+    parser.add_argument("--hosts", type=int, nargs="+", default=[1000, 125, 1])
+    parser.add_argument("model", nargs="?", type=Path)
+    options = parser.parse_args()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        model = options.model or simulate(folder)
+        calls = sum(kernel["calls"] for kernel in report_of(model)["kernels"]) * options.recordings
+        for hosts in options.hosts:
+            paths = multiply(model, folder, options.recordings, hosts)
+            began = time.monotonic()
+            cpu_s, memory_mib = measure(paths, folder / "report.json")
+            took_s, report = time.monotonic() - began, json.loads((folder / "report.json").read_text())
+            if sum(kernel["calls"] for kernel in report["kernels"]) != calls or len(report["ranks"]) != len(paths):
+                sys.exit("the report lacks calls or ranks")
+            print(
+                f"{len(paths)} recordings of {hosts} hosts, {calls:,} kernels: {took_s:.1f} s, {cpu_s:.1f} s of CPU,"
+                f" {memory_mib:.0f} MiB; {len(report['gpus'])} GPUs, {report['energy_j']:,.0f} J",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

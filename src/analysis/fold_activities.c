@@ -1,0 +1,139 @@
+#include "analysis/fold_activities.h"
+
+#include "analysis/sums.h"
+
+#include <string.h>
+
+/* The shape of the histogram in `struct durations`. */
+enum { STEPS = 128, OCTAVES = 57 };
+
+/* Moves durations into a sum, which is then as exact as if each had been added to it. */
+static bool join_durations(struct durations *sum, struct durations *added)
+{
+    if (added->octaves && !sum->octaves) {
+        struct durations spare = *sum;
+        *sum = *added;
+        *added = spare;
+    }
+    array_each (duration_ns, &added->exact)
+        if (!durations_add(sum, *duration_ns))
+            return false;
+    if (!added->octaves)
+        return true;
+    sum->count += added->count;
+    sum->total_ns += added->total_ns;
+    sum->min_ns = MIN(sum->min_ns, added->min_ns);
+    sum->max_ns = MAX(sum->max_ns, added->max_ns);
+    for (int octave = 0; octave < OCTAVES; octave++) {
+        if (!sum->octaves[octave]) {
+            sum->octaves[octave] = added->octaves[octave];
+            added->octaves[octave] = NULL;
+        }
+        for (int step = 0; added->octaves[octave] && step < STEPS; step++)
+            sum->octaves[octave][step] += added->octaves[octave][step];
+    }
+    return true;
+}
+
+static void add_figures(struct activity *row, const struct activity *own)
+{
+    row->calls += own->calls;
+    row->time_s += own->time_s;
+    row->min_s = fmin(row->min_s, own->min_s);
+    row->max_s = fmax(row->max_s, own->max_s);
+    row->bytes += fmax(own->bytes, 0);
+    row->unfitted_s += own->unfitted_s;
+    add_known(&row->energy_j, own->energy_j);
+    add_known(&row->energy_low_j, own->energy_low_j);
+    add_known(&row->energy_high_j, own->energy_high_j);
+    if (own->energy_method || row->energy_method)
+        row->energy_method = row->unfitted_s <= row->time_s / 100 ? "fitted" : "time-share";
+}
+
+static bool add_spread(struct activity_fold *fold, int group, const char *name, struct activity *own)
+{
+    int32_t id = names_intern(&fold->names[group], name);
+    if (id == NONE || !array_extend(&fold->spreads[group], (size_t)id + 1))
+        return false;
+    struct spread *spread = &fold->spreads[group].items[id];
+    if (own->calls <= own->calibrating_calls)
+        return true;
+    spread->calls += own->calls - own->calibrating_calls;
+    spread->time_s += own->time_s - own->calibrating_ns / 1e9;
+    spread->warmup_calls += own->warmup_calls;
+    spread->warmup_time_s += own->warmup_time_s;
+    return join_durations(&spread->durations, &own->durations);
+}
+
+bool fold_activities_add(struct activity_fold *fold, struct catalog *catalog, struct activities *whole,
+                         struct activities *part)
+{
+    static const int kinds[GROUP_COUNT] = {[GROUP_KERNELS] = EVENT_KERNEL,
+                                           [GROUP_COPIES] = EVENT_MEMCPY,
+                                           [GROUP_CALLS] = EVENT_API,
+                                           [GROUP_LOADS] = EVENT_LOAD,
+                                           [GROUP_RANGES] = EVENT_RANGE};
+    for (int group = 0; group < GROUP_COUNT; group++) {
+        array_each (own, &part->groups[group]) {
+            int32_t name = names_intern(&catalog->names, own->name);
+            struct activity *row = name == NONE ? NULL : activities_row(whole, kinds[group], name);
+            if (!row || !add_spread(fold, group, row->name, own))
+                return false;
+            add_figures(row, own);
+        }
+    }
+    return true;
+}
+
+/* Each machine has its own warm-up, and so these add up; no one call is the first of all. Percentiles are
+ * unknown where some machine kept only totals. */
+static void describe_spread(struct activity *row, struct spread *spread)
+{
+    if (spread->calls <= 0)
+        return;
+    row->avg_s = spread->time_s / spread->calls;
+    row->warmup_calls = spread->warmup_calls;
+    row->warmup_time_s = spread->warmup_time_s;
+    row->steady_avg_s = (spread->time_s - spread->warmup_time_s) / (spread->calls - spread->warmup_calls);
+    if ((double)spread->durations.count < spread->calls)
+        return;
+    struct {
+        double *seconds, fraction;
+    } quantiles[] = {{&row->median_s, 0.5}, {&row->p90_s, 0.9}, {&row->p95_s, 0.95}, {&row->p99_s, 0.99}};
+    for (size_t i = 0; i < COUNT_OF(quantiles); i++)
+        *quantiles[i].seconds = durations_quantile(&spread->durations, quantiles[i].fraction) / 1e9;
+}
+
+void fold_activities_finish(struct activity_fold *fold, struct activities *whole)
+{
+    activities_finish(whole);
+    for (int group = 0; group < GROUP_COUNT; group++)
+        array_each (row, &whole->groups[group])
+            describe_spread(row, &fold->spreads[group].items[names_find(&fold->names[group], row->name)]);
+}
+
+void fold_activities_free(struct activity_fold *fold)
+{
+    for (int group = 0; group < GROUP_COUNT; group++) {
+        array_each (spread, &fold->spreads[group])
+            durations_free(&spread->durations);
+        array_free(&fold->spreads[group]);
+        names_free(&fold->names[group]);
+    }
+}
+
+bool fold_focus(struct focus *whole, struct focus *part)
+{
+    for (size_t i = 0; i < COUNT_OF(part->tallies); i++) {
+        const struct tally_step *own = &part->tallies[i];
+        if (own->calls <= 0)
+            continue;
+        size_t step = whole->step_ns ? i * (size_t)(part->step_ns / whole->step_ns) : 0;
+        struct tally_step *sum = &whole->tallies[MIN(step, COUNT_OF(whole->tallies) - 1)];
+        sum->min_ns = sum->calls > 0 ? fmin(sum->min_ns, own->min_ns) : own->min_ns;
+        sum->max_ns = fmax(sum->max_ns, own->max_ns);
+        sum->total_ns += own->total_ns;
+        sum->calls += own->calls;
+    }
+    return join_durations(&whole->durations, &part->durations);
+}
