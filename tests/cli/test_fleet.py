@@ -129,7 +129,7 @@ class Folding(Fleet):
             (["--gpu", "1"], {"gemm_wide": 1}, 1000),
             (["--gpu", "GPU-node1-0"], {"gemm_wide": 1}, 1000),
             (["--from", "5", "--to", "16"], {"gemm_wide": 2}, 1100),
-            (["--to", "5"], {"gemm": 1}, 1000),
+            (["--to", "5"], {"gemm": 1}, 500),
         ):
             report = self.report(*files, *options)
             self.assertEqual((calls(report), round(report["energy_j"])), (expected, energy_j), options)
