@@ -22,10 +22,10 @@ START_NS, MILLISECOND = 1_800_000_000 * 10**9, 10**6
 
 
 def simulate(folder: Path) -> Path:
-    """A minute on one GPU, with 10,000 calls of 200 kernels. They are brief, so that 1,000 ranks fit on one GPU."""
+    """A minute on one GPU, with 3,000 calls of 30 kernels. They are brief, so that 1,000 ranks fit on one GPU."""
     samples = [f"{START_NS + i * 100 * MILLISECOND},0,power_w,{300 + i % 7}\n" for i in range(601)]
-    starts = [START_NS + i * 6 * MILLISECOND for i in range(10_000)]
-    kernels = [f"{start},{start + 2000 + i % 997},0,7,kernel,kernel_{i % 200}\n" for i, start in enumerate(starts)]
+    starts = [START_NS + i * 20 * MILLISECOND for i in range(3000)]
+    kernels = [f"{start},{start + 2000 + i % 997},0,7,kernel,kernel_{i % 30}\n" for i, start in enumerate(starts)]
     (folder / "samples.csv").write_text("time_ns,gpu,metric,value\n" + "".join(samples))
     (folder / "activities.csv").write_text("start_ns,end_ns,gpu,pid,kind,name\n" + "".join(kernels))
     output_of([GPUTALLY, "import", str(folder), "-o", str(folder / "model.tally")])
