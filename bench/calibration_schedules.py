@@ -5,8 +5,8 @@ import csv
 import ctypes
 import io
 import itertools
-import math
 import random
+import statistics
 import tarfile
 import tempfile
 from collections.abc import Callable
@@ -93,9 +93,9 @@ def main() -> None:
                         else guests_schedule(library, loop)
                     )
                     results += try_schedule(loop, pause, seed, folder)
-                error = math.sqrt(sum(error**2 for error, _ in results) / len(results))
+                error = statistics.median(abs(error) for error, _ in results)
                 fitted = sum(fitted for _, fitted in results) / len(results)
-                print(f"{capture:13} {label:12} error {error:5.1%} (root mean square), {fitted:4.0%} fitted")
+                print(f"{capture:13} {label:12} median error {error:5.1%}, {fitted:4.0%} fitted")
 
 
 if __name__ == "__main__":

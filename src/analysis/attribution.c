@@ -28,8 +28,9 @@ static struct span first_calibration(const struct catalog *catalog)
 struct attribution *attribution_create(const struct catalog *catalog, const struct telemetry *telemetry)
 {
     struct attribution *attribution = calloc(1, sizeof *attribution);
-    if (!attribution || !array_extend(&attribution->tariffs, catalog->gpus.count)) {
-        free(attribution);
+    if (!attribution || !array_extend(&attribution->recent, catalog->names.texts.count) ||
+        !array_extend(&attribution->tariffs, catalog->gpus.count)) {
+        attribution_free(attribution);
         return NULL;
     }
     attribution->catalog = attribution->bundles.catalog = catalog;
@@ -60,10 +61,16 @@ static int32_t find_part(struct attribution *attribution, int32_t gpu, int32_t p
 
 static int32_t part_of_work(struct attribution *attribution, const struct event *work)
 {
-    return find_part(attribution, work->gpu, work->process, work->kind,
-                     catalog_is_relayed(attribution->catalog, work)
-                         ? -1 - (int32_t)(work->grid[0] % RELAYED_NAMES)
-                         : work->name);
+    if (catalog_is_relayed(attribution->catalog, work))
+        return find_part(attribution, work->gpu, work->process, work->kind,
+                         -1 - (int32_t)(work->grid[0] % RELAYED_NAMES));
+    struct recent_part *recent = &attribution->recent.items[work->name];
+    if (!recent->part || recent->gpu != work->gpu || recent->process != work->process ||
+        recent->kind != work->kind)
+        *recent = (struct recent_part){
+            work->gpu, work->process, work->kind,
+            find_part(attribution, work->gpu, work->process, work->kind, work->name) + 1};
+    return recent->part - 1;
 }
 
 const struct part *attribution_part(struct attribution *attribution, const struct event *work)
@@ -334,6 +341,7 @@ void attribution_free(struct attribution *attribution)
     array_free(&attribution->tariffs);
     keys_free(&attribution->keys);
     array_free(&attribution->parts_by_key);
+    array_free(&attribution->recent);
     array_free(&attribution->energy_before_j);
     bundles_free(&attribution->bundles);
     free(attribution);

@@ -5,12 +5,18 @@
 #include "analysis/report.h"
 #include "analysis/tariff.h"
 
+/* The part that a name was last used for, which spares most events a look-up. */
+struct recent_part {
+    int32_t gpu, process, kind, part; /* one more than the part, or 0 */
+};
+
 struct attribution {
     const struct catalog *catalog;
     const struct telemetry *telemetry;
     ARRAY(struct tariff) tariffs; /* by GPU */
     struct keys keys;
     ARRAY(int32_t) parts_by_key;
+    ARRAY(struct recent_part) recent; /* by name */
     struct bundles bundles;
     ARRAY(double)
     energy_before_j; /* of all the GPUs, by the telemetry's bin; made for the first untraced range */

@@ -37,8 +37,24 @@ void phase_join(struct phase *phase, const struct phase *other)
     phase->throttled = join_means(phase->throttled, other->throttled);
 }
 
+static void close_lap(struct pace *pace)
+{
+    if (pace->open_lap.calls > 0) {
+        pace->laps[pace->open_phase].calls += pace->open_lap.calls;
+        pace->laps[pace->open_phase].total_ns += pace->open_lap.total_ns;
+    }
+    pace->open_lap = (struct lap){0, 0};
+}
+
+void paces_finish(struct paces *paces)
+{
+    array_each (pace, &paces->items)
+        close_lap(pace);
+}
+
 static void double_phases(struct paces *paces, int32_t gpu)
 {
+    paces_finish(paces);
     struct phase *phases = paces->gpus.items[gpu].phases;
     paces->gpus.items[gpu].bits++;
     for (size_t i = 0; i < PHASES; i++) {
@@ -89,8 +105,11 @@ static uint16_t *find_slot(const struct paces *paces, struct likeness likeness)
 static void count_launch(struct pace *pace, size_t phase, double duration_ns, const struct gpu_clocks *clocks)
 {
     const struct clock_state *state = &clocks->cached;
-    pace->laps[phase].calls++;
-    pace->laps[phase].total_ns += duration_ns;
+    if (phase != pace->open_phase)
+        close_lap(pace);
+    pace->open_phase = phase;
+    pace->open_lap.calls++;
+    pace->open_lap.total_ns += duration_ns;
     if (isnan(state->sm_mhz))
         return;
     if (state->throttled > 0.5 && state->sm_mhz < top_clock_ratio * clocks->top_sm_mhz) {

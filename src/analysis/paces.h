@@ -28,7 +28,9 @@ struct pace {
     int64_t last_ns, calls, jumps;
     struct moments free, throttled;
     double free_mhz, throttled_mhz, lowest_mhz; /* the first two are sums */
-    struct lap *laps;                           /* by phase; NULL until a launch counts */
+    struct lap open_lap;                        /* not yet in the laps, which are too large for the cache */
+    size_t open_phase;
+    struct lap *laps; /* by phase; NULL until a launch counts */
 };
 
 /* A mean over GPU time. */
@@ -58,6 +60,8 @@ struct paces {
 /* Takes work that was not preempted. False when memory runs out. */
 bool paces_add(struct paces *paces, const struct event *work, struct likeness likeness, int32_t kernel,
                struct gpu_clocks *clocks);
+/* Completes the laps; call it before they are read. */
+void paces_finish(struct paces *paces);
 /* Whether its launches seem to do the same work each time. */
 bool pace_is_steady(const struct pace *pace);
 void phase_join(struct phase *phase, const struct phase *other);

@@ -50,22 +50,22 @@ static int64_t total_length(const span_array *spans)
     return total_ns;
 }
 
-static bool index_running(struct traced *traced)
+/* Only work that may have been preempted needs to look its time up. */
+static bool index_running(struct traced *traced, bool for_looking_up)
 {
     array_each (seat, &traced->seats) {
         seat->running.count = seat->running_before_ns.count = 0;
+        seat->running_ns = 0;
         seat->turns_ns = seat->worked_ns = seat->likely_ns = seat->least_ns = 0;
     }
     array_each (segment, &traced->segments) {
-        struct seat *seat = segment->owner >= 0 ? &traced->seats.items[segment->owner] : NULL;
-        if (!seat)
+        if (segment->owner < 0)
             continue;
-        size_t count = seat->running.count;
-        int64_t before_ns =
-            count ? seat->running_before_ns.items[count - 1] + span_length(seat->running.items[count - 1])
-                  : 0;
-        if (!array_push(&seat->running, segment->span) || !array_push(&seat->running_before_ns, before_ns))
+        struct seat *seat = &traced->seats.items[segment->owner];
+        if (for_looking_up && (!array_push(&seat->running, segment->span) ||
+                               !array_push(&seat->running_before_ns, seat->running_ns)))
             return false;
+        seat->running_ns += span_length(segment->span);
     }
     return true;
 }
@@ -101,11 +101,17 @@ static bool time_work(struct traced *traced, const struct stretch *stretch)
     bool guessing = stretch->method != TURNS_RECORDED && !traced->presence->concurrent &&
                     (company.neighbours || (company.unknown && stretch->method == TURNS_ALONE));
     bool preempted = stretch->method != TURNS_ALONE && !traced->presence->concurrent;
-    if ((guessing || preempted) && !learn_habits(traced, stretch))
+    struct pending *end = traced->pending.items + stretch->count;
+    if (!guessing && !preempted) {
+        for (struct pending *work = traced->pending.items; work < end; work++)
+            work->worked_ns += (double)span_length(
+                span_clip((struct span){work->event.start_ns, work->event.end_ns}, stretch->span));
+        return true;
+    }
+    if (!learn_habits(traced, stretch))
         return false;
 
-    for (struct pending *work = traced->pending.items; work < traced->pending.items + stretch->count;
-         work++) {
+    for (struct pending *work = traced->pending.items; work < end; work++) {
         struct seat *seat = &traced->seats.items[work->seat];
         struct span span = span_clip((struct span){work->event.start_ns, work->event.end_ns}, stretch->span);
         int64_t duration_ns = work->event.end_ns - work->event.start_ns;
@@ -144,7 +150,7 @@ static bool time_work(struct traced *traced, const struct stretch *stretch)
 /* The factors by which a seat's running time in this stretch becomes its time, and the bounds of that. */
 static void weigh_seat(const struct traced *traced, struct seat *seat, bool shared)
 {
-    double running_ns = (double)total_length(&seat->running), busy_ns = (double)total_length(&seat->busy);
+    double running_ns = (double)seat->running_ns, busy_ns = (double)total_length(&seat->busy);
     double waited = running_ns > 0 ? fmax(busy_ns / running_ns - 1, 0) : 0;
     double error = traced->presence->concurrent ? waited : turns_error * fmin(4 * waited, 1);
     seat->resuming = seat->turns_ns > 0 ? 1 - seat->worked_ns / seat->turns_ns : 0;
@@ -155,12 +161,13 @@ static void weigh_seat(const struct traced *traced, struct seat *seat, bool shar
     seat->waited = traced->presence->concurrent ? 0 : waited + 1 - seat->likely;
 }
 
-static void book(struct traced *traced, const struct segment *segment)
+/* The owner had this share of the segment's span. */
+static void book(struct traced *traced, const struct segment *segment, double share)
 {
     struct seat *seat = segment->owner >= 0 ? &traced->seats.items[segment->owner] : NULL;
-    bins_add(traced->busy, segment->span, 1);
+    bins_add(traced->busy, segment->span, share);
     each_epoch (epoch, traced->presence, segment->span) {
-        double seconds = to_seconds(span_length(span_clip(segment->span, epoch->span)));
+        double seconds = share * to_seconds(span_length(span_clip(segment->span, epoch->span)));
         if (!seat) {
             *(segment->owner == OWNER_SWITCH ? &epoch->switch_s : &epoch->displaced_s) += seconds;
             continue;
@@ -175,6 +182,37 @@ static void book(struct traced *traced, const struct segment *segment)
         epoch->switch_s += seconds * seat->resuming;
         epoch->displaced_s += seconds * fmax(1 - seat->resuming - seat->likely, 0);
     }
+}
+
+/* Where the bin and the epoch that a time lies in have both ended. Outside the window, the time itself. */
+static int64_t cell_end_ns(const struct traced *traced, int64_t time_ns)
+{
+    const struct bins *busy = traced->busy;
+    if (time_ns < busy->window.start_ns || time_ns >= busy->window.end_ns)
+        return time_ns;
+    int64_t bin_end_ns = time_ns + busy->width_ns - (time_ns - busy->window.start_ns) % busy->width_ns;
+    return MIN(bin_end_ns, presence_epoch_at(traced->presence, time_ns)->span.end_ns);
+}
+
+/* One owner's run of short segments within a bin and an epoch is booked as one. */
+static bool book_segments(struct traced *traced)
+{
+    const struct work_listener *listener = &traced->listener;
+    const struct segment *next = traced->segments.items, *end = next + traced->segments.count;
+    while (next < end) {
+        struct segment run = *next++;
+        int64_t own_ns = span_length(run.span),
+                limit_ns = run.owner >= 0 ? cell_end_ns(traced, run.span.start_ns) : 0;
+        for (; next < end && next->owner == run.owner && next->span.end_ns <= limit_ns; next++) {
+            own_ns += span_length(next->span);
+            run.span.end_ns = next->span.end_ns;
+        }
+        book(traced, &run, (double)own_ns / (double)span_length(run.span));
+        if (run.owner == OWNER_SWITCH && listener->hear_switch &&
+            !listener->hear_switch(listener->context, traced->gpu, run.span))
+            return false;
+    }
+    return true;
 }
 
 /* Hands over the work that has ended, and carries the rest into the next stretch. */
@@ -201,7 +239,8 @@ static bool retire(struct traced *traced, const struct stretch *stretch)
 
 static bool settle(struct traced *traced, struct stretch stretch)
 {
-    if (!turns_find(traced, &stretch) || !index_running(traced) || !time_work(traced, &stretch))
+    if (!turns_find(traced, &stretch) || !index_running(traced, stretch.method != TURNS_ALONE) ||
+        !time_work(traced, &stretch))
         return false;
 
     traced->used_replay |= stretch.method == TURNS_REPLAYED;
@@ -212,14 +251,7 @@ static bool settle(struct traced *traced, struct stretch stretch)
         working += segment->owner < 0;
     array_each (seat, &traced->seats)
         weigh_seat(traced, seat, working > 1);
-    const struct work_listener *listener = &traced->listener;
-    array_each (segment, &traced->segments) {
-        book(traced, segment);
-        if (segment->owner == OWNER_SWITCH && listener->hear_switch &&
-            !listener->hear_switch(listener->context, traced->gpu, segment->span))
-            return false;
-    }
-    return retire(traced, &stretch);
+    return (!traced->segments.count || book_segments(traced)) && retire(traced, &stretch);
 }
 
 /* A stretch ends at the start of some work, which is an anchor, and far enough back that all the switch

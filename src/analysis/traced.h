@@ -22,6 +22,7 @@ struct seat {
     /* For the present stretch. */
     span_array busy, running;
     ARRAY(int64_t) anchors_ns, running_before_ns;
+    int64_t running_ns;
     double turns_ns, worked_ns, likely_ns,
         least_ns;                               /* worked: its turns, less what went on resuming kernels */
     double resuming, likely, low, high, waited; /* as factors of its running time */

@@ -141,6 +141,22 @@ static bool follow_records(struct traced *traced)
 /* Lays the busy spans end to end, and says whether two processes ever had kernels in flight at once. */
 static bool lay_out_busy(struct traced *traced, bool *overlapping)
 {
+    const struct seat *lone = NULL;
+    size_t working = 0;
+    array_each (seat, &traced->seats) {
+        lone = seat->busy.count ? seat : lone;
+        working += seat->busy.count > 0;
+    }
+    if (working == 1) {
+        if (!array_reserve(&traced->segments, lone->busy.count))
+            return false;
+        struct segment *segment = traced->segments.items;
+        array_each (span, &lone->busy)
+            if (span->end_ns > span->start_ns)
+                *segment++ = (struct segment){*span, (int32_t)(lone - traced->seats.items)};
+        traced->segments.count = (size_t)(segment - traced->segments.items);
+        return true;
+    }
     if (!list_spans(traced, false, &traced->spare))
         return false;
     array_each (segment, &traced->spare) {
