@@ -10,7 +10,7 @@ CONFIGURE = cmake -S . -B $(BUILD) --log-level=WARNING -DCMAKE_INSTALL_PREFIX=$(
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS) -- --no-print-directory
 
 # A script in bench/ says in its first line which kind it is. Choose with, say, BENCH=bench/report_speed.py.
-BENCH ?= $(shell grep -l '^""".*Needs no GPU' bench/*.py)
+BENCH ?= $(shell grep -lE '^"""(With|.*Needs) no GPU' bench/*.py)
 BENCH_GPU ?= $(shell grep -lE '^"""(On a real|.*runs on any driver)' bench/*.py)
 RUN_EACH = failed=0; for script in $(1); do echo "== $$script"; \
 	GPUTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B $$script || failed=1; done; exit $$failed
