@@ -158,8 +158,8 @@ static bool is_cut_off(struct log_reader *reader)
 {
     const char *cell = csv_field(&reader->cells, reader->layout.width - 1);
     size_t length = strlen(cell);
-    bool is_number = isdigit((unsigned char)*cell),
-         has_unit = is_number && !isdigit((unsigned char)cell[length - 1]);
+    bool is_number = length && isdigit((unsigned char)*cell);
+    bool has_unit = is_number && !isdigit((unsigned char)*(strchr(cell, '\0') - 1));
     if (!*reader->lines.ending)
         return reader->cells.in_quotes ||
                (reader->last_cell_has_unit && (!length || (is_number && !has_unit))) ||
@@ -173,6 +173,7 @@ static int try_row_with(struct log_reader *reader, const char *text, char separa
                         struct error *error)
 {
     const struct log_layout *layout = &reader->layout;
+    *is_row = false;
     if (csv_split(&reader->cells, &reader->lines, text, separator, error))
         return error->code;
     /* With decimal commas, only the space after them tells nvidia-smi's separators apart. */
