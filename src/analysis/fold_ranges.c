@@ -46,18 +46,16 @@ static bool add_range(struct range_fold *fold, struct report *whole, const struc
 
 bool fold_ranges_add(struct range_fold *fold, struct report *whole, const bundle_array *ranges)
 {
-    ARRAY(int32_t) around = {0}; /* the node at each depth */
-    bool added = true;
+    int32_t *around = calloc(ranges->count + 1, sizeof *around); /* the node at each depth */
+    bool added = around != NULL;
     array_each (range, ranges) {
         size_t depth = (size_t)range->depth;
-        added = added && array_extend(&around, depth + 1);
-        if (added && depth && around.items[depth - 1] == NONE)
-            around.items[depth] = NONE;
+        if (added && depth && around[depth - 1] == NONE)
+            around[depth] = NONE;
         else if (added)
-            added =
-                add_range(fold, whole, range, depth ? around.items[depth - 1] : NONE, &around.items[depth]);
+            added = add_range(fold, whole, range, depth ? around[depth - 1] : NONE, &around[depth]);
     }
-    array_free(&around);
+    free(around);
     return added;
 }
 

@@ -17,7 +17,7 @@ struct survey {
 static int32_t leader_of(struct survey *survey, int32_t place)
 {
     int32_t *leaders = survey->leaders.items;
-    while (leaders[place] != place)
+    while ((size_t)place < survey->leaders.count && leaders[place] != place)
         place = leaders[place] = leaders[leaders[place]];
     return place;
 }
@@ -118,19 +118,20 @@ static bool place_imports(struct survey *survey)
 /* A machine is named by the first of its hosts, so that the order of the files changes nothing. */
 static bool name_machines(struct survey *survey)
 {
-    ARRAY(const char *) names = {0};
-    if (!place_imports(survey) || !array_extend(&names, survey->leaders.count))
+    const char **names =
+        place_imports(survey) ? calloc(survey->leaders.count + 1, sizeof(const char *)) : NULL;
+    if (!names)
         return false;
     array_each (member, &survey->fleet->members) {
         const char *host = member->outline.run.host ? member->outline.run.host : "";
         member->machine = leader_of(survey, member->machine);
-        const char **name = &names.items[member->machine];
+        const char **name = &names[member->machine];
         survey->fleet->machines += !*name;
         *name = !*name || strverscmp(host, *name) < 0 ? host : *name;
     }
     array_each (member, &survey->fleet->members)
-        member->machine_name = names.items[member->machine];
-    array_free(&names);
+        member->machine_name = names[member->machine];
+    free((void *)names);
     return true;
 }
 

@@ -52,7 +52,7 @@ static int resolve_processes(const struct catalog *catalog, bool strict, struct 
                              struct error *error)
 {
     /* An empty choice would pass everything. */
-    if (!array_extend(&filter->processes, catalog->processes.count + 1))
+    if (!array_append(&filter->processes, NULL, catalog->processes.count + 1))
         return fail_memory(error);
     const char *at = pids;
     do {
