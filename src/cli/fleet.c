@@ -17,7 +17,7 @@ struct survey {
 static int32_t leader_of(struct survey *survey, int32_t place)
 {
     int32_t *leaders = survey->leaders.items;
-    while ((size_t)place < survey->leaders.count && leaders[place] != place)
+    while (leaders && leaders[place] != place)
         place = leaders[place] = leaders[leaders[place]];
     return place;
 }
