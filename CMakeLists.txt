@@ -60,6 +60,8 @@ target_link_libraries(gputally-guest PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(gputally-guest PRIVATE -Wl,-z,nodelete)
 
 sources_of(cli_sources cli export tui serve)
+set_source_files_properties(src/export/html.c PROPERTIES
+  OBJECT_DEPENDS "${PROJECT_SOURCE_DIR}/src/export/page.js;${PROJECT_SOURCE_DIR}/src/export/page.css")
 add_executable(gputally ${cli_sources})
 target_link_libraries(gputally PRIVATE core PkgConfig::FRONT)
 add_dependencies(gputally gputally-guest)

@@ -1,7 +1,7 @@
 # Finds the libraries, and names all that are missing at once: pip gets here without scripts/dependencies.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CORE IMPORTED_TARGET sqlite3>=3.31 libzstd>=1.4 libutf8proc)
-pkg_check_modules(FRONT IMPORTED_TARGET ncursesw libevent_core>=2.1 libevent_extra>=2.1)
+pkg_check_modules(FRONT IMPORTED_TARGET ncursesw libevent_core>=2.1)
 find_library(IBERTY_LIBRARY iberty)
 find_path(IBERTY_FOLDER demangle.h PATH_SUFFIXES libiberty)
 find_path(UTHASH_FOLDER uthash.h)

@@ -11,7 +11,7 @@ enum { MAX_NARROW_PCT = 20 };
 
 static const enum activity_group group_of_kind[] = {
     [EVENT_KERNEL] = GROUP_KERNELS, [EVENT_MEMCPY] = GROUP_COPIES, [EVENT_MEMSET] = GROUP_COPIES,
-    [EVENT_API] = GROUP_CALLS,      [EVENT_RANGE] = GROUP_RANGES,  [EVENT_LOAD] = GROUP_LOADS,
+    [EVENT_API] = GROUP_CALLS,      [EVENT_LOAD] = GROUP_LOADS,
 };
 
 /* Two mangled names may be one name to a reader, and then share a row. */
@@ -75,7 +75,7 @@ bool activities_add_event(struct activities *activities, const struct event *eve
     activities->event_count++;
     if (event->kind == EVENT_API && !check_nesting(activities, event, &nested))
         return false;
-    if (nested || event->kind >= EVENT_SWITCH_IN)
+    if (nested || event->kind == EVENT_RANGE || event->kind >= EVENT_SWITCH_IN)
         return true;
     struct activity *row = activities_row(activities, event->kind, event->name);
     if (!row)

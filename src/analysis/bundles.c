@@ -30,9 +30,12 @@ static bool find_bundle(struct bundles *bundles, struct bundle wanted, int32_t *
 }
 
 /* The innermost range of the event's own thread; else of the main thread, for which the others work, as in
- * PyTorch's backward pass; else of any. It must last until `until_ns`. */
-static int32_t enclosing(struct bundles *bundles, const struct event *event, int64_t until_ns)
+ * PyTorch's backward pass. A helper thread's launch may also belong to a range of any other. A range must fit
+ * inside its parent. */
+static int32_t enclosing(struct bundles *bundles, const struct event *event)
 {
+    bool is_range = event->kind == EVENT_RANGE;
+    int64_t until_ns = is_range ? event->end_ns : event->start_ns;
     int64_t pid = bundles->catalog->processes.items[event->process].pid;
     int32_t found = NONE;
     int best = 0;
@@ -40,7 +43,9 @@ static int32_t enclosing(struct bundles *bundles, const struct event *event, int
     array_each (range, &bundles->open) {
         if (range->end_ns < event->start_ns)
             continue;
-        int closeness = range->thread == event->thread ? 3 : range->thread == pid ? 2 : event->thread != pid;
+        int closeness = range->thread == event->thread ? 3
+                        : range->thread == pid         ? 2
+                                                       : !is_range && event->thread != pid;
         if (range->process == event->process && range->end_ns >= until_ns && closeness && closeness >= best) {
             best = closeness;
             found = range->bundle;
@@ -71,7 +76,7 @@ bool bundles_add_total(struct bundles *bundles, const struct total *range)
 
 bool bundles_open_range(struct bundles *bundles, const struct event *range, bool counted, int32_t *bundle)
 {
-    int32_t parent = enclosing(bundles, range, range->end_ns);
+    int32_t parent = enclosing(bundles, range);
     if (!find_bundle(bundles, (struct bundle){BUNDLE_RANGE, parent, range->name}, bundle))
         return false;
     if (*bundle == NONE)
@@ -99,8 +104,7 @@ static struct launch_note *slot_of(struct launch_note *table, const struct event
 
 bool bundles_note_call(struct bundles *bundles, const struct event *call)
 {
-    int32_t bundle =
-        bundles->open.count && call->correlation ? enclosing(bundles, call, call->start_ns) : NONE;
+    int32_t bundle = bundles->open.count && call->correlation ? enclosing(bundles, call) : NONE;
     if (bundle == NONE)
         return true;
     if (bundles->launch_count++ % LAUNCHES_PER_TABLE == 0) {

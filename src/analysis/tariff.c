@@ -276,10 +276,12 @@ static void reconcile_times(struct tariff *tariff)
 bool tariff_set(struct tariff *tariff)
 {
     const struct tariff_books *books = &tariff->books;
-    double ceiling_w = fmax(books->limit_w, books->highest_w);
-    tariff->most_w =
-        isnan(books->limit_w) && !tariff->reached_power_cap ? INFINITY : burst_over_limit * ceiling_w;
-    tariff->spread_w = (isnan(books->limit_w) ? fmax(ceiling_w, 5 * books->idle_w) : ceiling_w) / 2;
+    /* Without its limit, a card is taken to be able to draw this many times its idle power. */
+    static const double limit_over_idle = 6;
+    bool bounded = !isnan(books->limit_w) || tariff->reached_power_cap;
+    double ceiling_w = fmax(bounded ? books->limit_w : limit_over_idle * books->idle_w, books->highest_w);
+    tariff->most_w = burst_over_limit * ceiling_w * (bounded ? 1 : burst_over_limit);
+    tariff->spread_w = ceiling_w / 2;
     reconcile_times(tariff);
     if (!run_fit(tariff))
         return false;

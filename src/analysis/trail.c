@@ -97,7 +97,9 @@ bool trail_add(struct trail *trail, int32_t part, struct span span, int64_t work
         struct trail_block *block = find_block(trail, index);
         struct span inside = {MAX(span.start_ns, index * TRAIL_BLOCK_NS),
                               MIN(span.end_ns, (index + 1) * TRAIL_BLOCK_NS)};
-        if (!block || !add_to_block(trail, block, part, inside, density))
+        /* The last block is never thinned away, and long kernels that overlap could fill it without end. */
+        if (!block || (block->entries.count <= 2 * trail->max_entries &&
+                       !add_to_block(trail, block, part, inside, density)))
             return false;
         while (trail->blocks.count > MAX_BLOCKS ||
                (trail->entry_count > trail->max_entries && trail->blocks.count > 1))

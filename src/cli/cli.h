@@ -5,13 +5,11 @@
 
 enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
 
-/* Ends with NULL. */
-extern const struct command *const commands[];
 /* It has nvprof's flags, and parses them itself. */
 extern const struct command nvprof_command;
 
 /* What `gputally` does with no arguments. Returns the exit status. */
-int status_print(void) __attribute__((weak));
+int status_print(void);
 
 /* Prints one line on standard error. */
 void cli_warn(const char *text);

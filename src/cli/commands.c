@@ -1,16 +1,11 @@
 #include "cli/cli.h"
+#include "cli/help.h"
 
-extern const struct command run_command, report_command, monitor_command, plot_command, import_command,
-    doctor_command;
-__attribute__((weak)) const struct command ps_command, top_command, diff_command, export_command,
-    query_command, serve_command;
+extern const struct command run_command, report_command, ps_command, top_command, monitor_command,
+    plot_command, diff_command, import_command, export_command, query_command, serve_command, doctor_command;
 
 const struct command *const commands[] = {
-    &run_command,     &report_command,
-    &ps_command,      &top_command,
-    &monitor_command, &plot_command,
-    &nvprof_command,  &diff_command,
-    &import_command,  &export_command,
-    &query_command,   &serve_command,
-    &doctor_command,  NULL,
+    &run_command,   &report_command, &ps_command,     &top_command,    &monitor_command,
+    &plot_command,  &nvprof_command, &diff_command,   &import_command, &export_command,
+    &query_command, &serve_command,  &doctor_command, &help_command,   NULL,
 };

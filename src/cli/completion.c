@@ -39,7 +39,7 @@ static struct offer offer_for_value(const struct option_spec *spec)
 static struct offer offer_of_commands(void)
 {
     struct offer offer = {OFFER_WORDS};
-    for (const struct command *const *each = command_list(); *each; each++)
+    for (const struct command *const *each = commands; *each; each++)
         text_append(offer.words, sizeof offer.words, "%s%s", (*each)->name, each[1] ? " " : "");
     return offer;
 }
@@ -116,14 +116,14 @@ static void print_bash(FILE *out)
           "_gputally_command() {\n    case $1 in\n    '') options='--help --version' ",
           out);
     print_bash_offer(out, "arguments", offer_of_commands());
-    for (const struct command *const *each = command_list(); *each; each++) {
+    for (const struct command *const *each = commands; *each; each++) {
         fprintf(out, "    %s) options='", (*each)->name);
         for (size_t i = 0, count = options_list(*each, specs); i < count; i++)
             fprintf(out, "--%s%s", specs[i]->name, i + 1 < count ? " " : "' ");
         print_bash_offer(out, "arguments", offer_for_arguments(*each));
     }
     fputs("    esac\n}\n\n_gputally_value() {\n    case $1 in\n", out);
-    for (const struct command *const *each = command_list(); *each; each++)
+    for (const struct command *const *each = commands; *each; each++)
         for (size_t i = 0, count = options_list(*each, specs); i < count; i++) {
             if (specs[i]->type == OPTION_FLAG)
                 continue;
@@ -162,7 +162,7 @@ static void print_zsh(FILE *out)
     fputs("#compdef gputally nvprof\n# Made by `gputally help --completion zsh`.\n"
           "_gputally() {\n    local -a subcommands=(\n",
           out);
-    for (const struct command *const *each = command_list(); *each; each++) {
+    for (const struct command *const *each = commands; *each; each++) {
         fprintf(out, "        '%s:", (*each)->name);
         print_description(out, (*each)->summary, "\\");
         fputs("'\n", out);
@@ -173,7 +173,7 @@ static void print_zsh(FILE *out)
           "            return\n        fi\n"
           "        shift words\n        ((CURRENT--))\n    fi\n    case ${words[1]:t} in\n",
           out);
-    for (const struct command *const *each = command_list(); *each; each++) {
+    for (const struct command *const *each = commands; *each; each++) {
         const struct option_spec *specs[MAX_OPTIONS];
         struct offer offer = offer_for_arguments(*each);
         fprintf(out, "    %s)\n        _arguments -s -S :", (*each)->name);
@@ -265,7 +265,7 @@ static void print_fish_arguments(FILE *out, const struct command *command)
 static void print_fish(FILE *out)
 {
     fputs(fish_functions, out);
-    for (const struct command *const *each = command_list(); *each; each++) {
+    for (const struct command *const *each = commands; *each; each++) {
         const struct option_spec *specs[MAX_OPTIONS];
         fprintf(out, "    complete -c $program -n __gputally_in -a %s -d '", (*each)->name);
         print_description(out, (*each)->summary, "\\");

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_COMMANDS = 32 };
-
 static const char *shell, *manual_folder;
 static bool force;
 
@@ -18,21 +16,10 @@ static const struct option_spec options[] = {
     {0},
 };
 
-const struct command *const *command_list(void)
-{
-    static const struct command *list[MAX_COMMANDS + 2];
-    size_t count = 0;
-    for (size_t i = 0; commands[i] && count < MAX_COMMANDS; i++)
-        if (commands[i]->name)
-            list[count++] = commands[i];
-    list[count] = &help_command;
-    return list;
-}
-
 int command_find(const char *name, const struct command **command, struct error *error)
 {
     struct suggestion suggestion = {.typed = name};
-    for (const struct command *const *each = command_list(); *each; each++) {
+    for (const struct command *const *each = commands; *each; each++) {
         if (strcmp((*each)->name, name) == 0) {
             *command = *each;
             return 0;
@@ -50,7 +37,7 @@ int command_find(const char *name, const struct command **command, struct error 
 static void print_overview(void)
 {
     puts("Usage: gputally COMMAND [OPTIONS]\n\n" PROGRAM_SUMMARY ".\n\nCommands:");
-    for (const struct command *const *each = command_list(); *each; each++)
+    for (const struct command *const *each = commands; *each; each++)
         printf("  %-9s %s\n", (*each)->name, (*each)->summary);
     puts("\n`gputally COMMAND --help` tells more, and `gputally` alone shows the GPUs now.\n\n"
          "Example:\n  gputally run -- python train.py");

@@ -8,7 +8,7 @@
 extern const struct command help_command;
 
 /* Every command, with `help` last. Ends with NULL. */
-const struct command *const *command_list(void);
+extern const struct command *const commands[];
 /* The error suggests what may have been meant. */
 int command_find(const char *name, const struct command **command, struct error *error);
 

@@ -79,7 +79,7 @@ static int dispatch(int argc, char **argv)
     if (strcmp(program_invocation_short_name, nvprof_command.name) == 0)
         return start(&nvprof_command, argc, argv);
     if (argc < 2)
-        return status_print ? status_print() : help_command.run(0, NULL);
+        return status_print();
     if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0)
         return puts("gputally " GPUTALLY_VERSION) < 0;
     struct error error;

@@ -97,7 +97,7 @@ static void print_main_page(FILE *out)
           "gputally accounts for the time and energy of NVIDIA GPUs, by process and by kernel.\n"
           "With no command it shows the GPUs now.\n.SH COMMANDS\n",
           out);
-    for (const struct command *const *each = command_list(); *each; each++)
+    for (const struct command *const *each = commands; *each; each++)
         print_entry(out, (*each)->name, (*each)->summary);
     fputs(".SH METRICS\nThe names that \\fB\\-\\-metrics\\fR takes.\n", out);
     for (size_t i = 0; i < METRIC_COUNT; i++)
@@ -110,10 +110,10 @@ static void print_main_page(FILE *out)
           "\\fBrun\\fR exits with its program's status; its own failures are 125, 126 and 127, as with\n"
           ".BR env (1).\n.SH EXAMPLES\n",
           out);
-    for (const struct command *const *each = command_list(); *each; each++)
+    for (const struct command *const *each = commands; *each; each++)
         print_example(out, (*each)->example);
     fputs(".SH SEE ALSO\n", out);
-    for (const struct command *const *each = command_list(); *each; each++)
+    for (const struct command *const *each = commands; *each; each++)
         fprintf(out, ".BR gputally\\-%s (1)%s\n", (*each)->name, each[1] ? "," : "");
 }
 
@@ -142,7 +142,7 @@ int manual_write(const char *folder, bool overwrite, struct error *error)
 {
     if (mkdir(folder, 0777) && errno != EEXIST)
         return fail(error, ERROR_IO, "cannot create %s: %s", folder, strerror(errno));
-    for (const struct command *const *each = command_list(); *each; each++)
+    for (const struct command *const *each = commands; *each; each++)
         if (write_page(folder, *each, overwrite, error))
             return error->code;
     return write_page(folder, NULL, overwrite, error);

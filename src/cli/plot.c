@@ -9,13 +9,14 @@
 #include <unistd.h>
 
 static struct chart_options chart;
-static const char *output, *limits, *from;
+static const char *output, *limits, *from, *stack;
 static int64_t width, height;
 static bool force, separate, ascii;
 
 static const struct option_spec options[] = {
     {"metrics", 0, OPTION_LIST, &chart.metrics, "LIST",
      "A panel for each, or all (default: power, utilisation, temperature, memory)"},
+    {"stack", 0, OPTION_TEXT, &stack, "WHAT", "Draw only the power, in layers: by process or by kernel"},
     {"gpu", 0, OPTION_LIST, &chart.gpus, "LIST", "Only these GPUs, by index or UUID"},
     {"from", 0, OPTION_TEXT, &from, "SECONDS", "Start this far into the recording"},
     {"to", 0, OPTION_NUMBER, &chart.to_s, "SECONDS", "End this far into it"},
@@ -64,6 +65,11 @@ static int run(int count, char **arguments)
         return cli_usage("--ylim needs a lower and a higher number, as in 0,700");
     if (from && !(parse_number(from, &chart.from_s) && chart.from_s >= 0))
         return cli_usage("--from needs a number of seconds, not '%s'", from);
+    if (stack && strcmp(stack, "process") != 0 && strcmp(stack, "kernel") != 0)
+        return cli_usage("--stack needs process or kernel, not '%s'", stack);
+    if (stack && chart.metrics)
+        return cli_usage("--stack draws only the power: drop --metrics");
+    chart.stack = !stack ? STACK_NOTHING : strcmp(stack, "process") == 0 ? STACK_PROCESSES : STACK_KERNELS;
     if (sources_open(count, arguments, &timeline, &error))
         return cli_fail(&error);
     sources_warn(timeline);

@@ -206,7 +206,7 @@ int html_write_plots(const struct export_job *job, const struct report *report, 
     if (!plots.series)
         return fail_memory(error);
     int status = timeline_scan(job->timeline, timeline_telemetry(job->timeline), add_samples, &plots, error);
-    if (!status && report->activities.groups[GROUP_RANGES].count)
+    if (!status && report->ranges.count)
         status = timeline_scan(job->timeline, STREAM_EVENTS, add_ranges, &plots, error);
     if (!status && !write_all(&plots, report))
         status = fail_memory(error);

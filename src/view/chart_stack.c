@@ -27,6 +27,20 @@ static bool add_layer(const struct chart *chart, struct panel *panel, const stru
     return false;
 }
 
+static bool is_visible(const struct stack *stack, size_t layer)
+{
+    static const double least_share = 0.02;
+    const struct bins *power = &stack->layers[layer].power;
+    for (size_t bin = 0; bin < power->count; bin++) {
+        double whole = 0;
+        for (size_t other = 0; other < stack->count; other++)
+            whole += stack->layers[other].power.items[bin].integral;
+        if (power->items[bin].integral > least_share * whole)
+            return true;
+    }
+    return layer == STACK_IDLE;
+}
+
 int chart_add_stack(struct chart *chart, struct timeline *timeline, const struct chart_options *options,
                     struct error *error)
 {
@@ -43,10 +57,10 @@ int chart_add_stack(struct chart *chart, struct timeline *timeline, const struct
         status = stack_build(timeline, &filter, options->stack, &stack, error);
     /* The last two colours of the palettes are neutral. */
     for (size_t layer = 0; layer < stack.count && !status; layer++)
-        if (!add_layer(chart, panel, &stack.layers[layer],
-                       layer == STACK_IDLE        ? STACK_LAYERS - 1
-                       : layer + 1 == stack.count ? STACK_LAYERS - 2
-                                                  : (int)layer - 1))
+        if (is_visible(&stack, layer) && !add_layer(chart, panel, &stack.layers[layer],
+                                                    layer == STACK_IDLE        ? STACK_LAYERS - 1
+                                                    : layer + 1 == stack.count ? STACK_LAYERS - 2
+                                                                               : (int)layer - 1))
             status = fail_memory(error);
     stack_free(&stack);
     filter_free(&filter);

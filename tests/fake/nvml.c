@@ -27,7 +27,7 @@ struct ml_opaque_device {
 };
 
 static struct ml_opaque_device devices[2 * WORLD_GPUS];
-static int64_t started_ns;
+static _Atomic int64_t started_ns;
 
 static bool after(const char *name)
 {
@@ -92,7 +92,8 @@ int nvmlDeviceGetCount_v2(uint32_t *count)
 int nvmlDeviceGetHandleByIndex_v2(uint32_t index, ml_device *device)
 {
     *device = &devices[index];
-    (*device)->gpu = (int)index;
+    if ((*device)->gpu != (int)index)
+        (*device)->gpu = (int)index;
     return health(*device);
 }
 
