@@ -37,9 +37,8 @@ def check_processes(folder: Path) -> None:
 
     alone_j, shared_j = bill(["heavy"]) | bill(["light"]), bill(list(jobs))
     for name in jobs:
-        print(
-            f"{name}: {alone_j[name]:.1f} J alone, {shared_j[name]:.1f} J shared, {shared_j[name] / alone_j[name] - 1:+.1%}"
-        )
+        alone, shared = alone_j[name], shared_j[name]
+        print(f"{name}: {alone:.1f} J alone, {shared:.1f} J shared, {shared / alone - 1:+.1%}")
 
 
 def check_ranges(folder: Path) -> None:

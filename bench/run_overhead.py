@@ -24,7 +24,7 @@ BARE_CUPTI = Path(GPUTALLY).with_name("libbare-cupti.so")
 # The options of examples/train.py, and the variants.
 STEPS = {
     "launch-bound": ("--width 256 --length 64", ["untraced", "run --no-trace", "run", "bare CUPTI", "nsys -t cuda"]),
-    "GPU-bound": ("--layers 2", ["untraced", "run --no-trace", "run"]),
+    "GPU-bound": ("--layers 2", ["untraced", "run --no-trace", "run", "bare CUPTI"]),
 }
 
 

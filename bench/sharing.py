@@ -1,4 +1,4 @@
-"""On a real, idle GPU: 1, 2 and 4 copies of one job under separate runs, traced and not, beside the driver's figures."""
+"""On a real, idle GPU: 1, 2 and 4 copies of one job, traced and not, beside the driver's figures."""
 
 import argparse
 import sqlite3

@@ -24,7 +24,7 @@ struct activity {
 
 typedef ARRAY(struct activity) activity_array;
 
-enum activity_group { GROUP_KERNELS, GROUP_COPIES, GROUP_CALLS, GROUP_LOADS, GROUP_RANGES, GROUP_COUNT };
+enum activity_group { GROUP_KERNELS, GROUP_COPIES, GROUP_CALLS, GROUP_LOADS, GROUP_COUNT };
 
 /* A zeroed one is empty, once it has its catalog. */
 struct activities {

@@ -5,9 +5,6 @@
 #include "base/text.h"
 #include "model/metric.h"
 
-/* The flag of a clock_reasons reading. */
-enum { CLOCK_REASON_POWER_CAP = 0x4 };
-
 #include <math.h>
 #include <string.h>
 

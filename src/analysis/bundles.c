@@ -10,7 +10,6 @@ enum { MAX_BUNDLES = 1 << 14, MAX_OPEN = 1024, MAX_ITEMS = 1 << 19 };
 /* A launch must be remembered until the ledger has settled its kernel. */
 enum { LAUNCH_SLOTS = 1 << 19, LAUNCHES_PER_TABLE = LAUNCH_SLOTS / 2 };
 
-#define keys_intern_below(keys, key, limit) keys_intern(keys, key)
 bool is_collective(const char *kernel)
 {
     return strstr(kernel, "ncclDevKernel") || strstr(kernel, "ncclKernel") ||

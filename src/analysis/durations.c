@@ -38,6 +38,33 @@ bool durations_add(struct durations *durations, int64_t duration_ns)
     return count_in_histogram(durations, duration_ns);
 }
 
+bool durations_join(struct durations *sum, struct durations *added)
+{
+    if (added->octaves && !sum->octaves) {
+        struct durations spare = *sum;
+        *sum = *added;
+        *added = spare;
+    }
+    array_each (duration_ns, &added->exact)
+        if (!durations_add(sum, *duration_ns))
+            return false;
+    if (!added->octaves)
+        return true;
+    sum->count += added->count;
+    sum->total_ns += added->total_ns;
+    sum->min_ns = MIN(sum->min_ns, added->min_ns);
+    sum->max_ns = MAX(sum->max_ns, added->max_ns);
+    for (int octave = 0; octave < OCTAVES; octave++) {
+        if (!sum->octaves[octave]) {
+            sum->octaves[octave] = added->octaves[octave];
+            added->octaves[octave] = NULL;
+        }
+        for (int step = 0; added->octaves[octave] && step < STEPS; step++)
+            sum->octaves[octave][step] += added->octaves[octave][step];
+    }
+    return true;
+}
+
 static double middle_of(int octave, int step)
 {
     return octave > 1 ? ldexp(STEPS + step + 0.5, octave - 1) : octave * STEPS + step;

@@ -15,6 +15,8 @@ struct durations {
 };
 
 bool durations_add(struct durations *durations, int64_t duration_ns);
+/* Moves durations into a sum, which is then as exact as if each had been added to it. Free both. */
+bool durations_join(struct durations *sum, struct durations *added);
 /* In nanoseconds, for a fraction from 0 to 1. NaN if there are none. */
 double durations_quantile(struct durations *durations, double fraction);
 int64_t durations_count_below(const struct durations *durations, double limit_ns);

@@ -77,8 +77,8 @@ static struct idling measure(const struct watch *watch)
     return idling;
 }
 
-/* The process that held a context for most of the span. An import knows only when processes worked, so there it is the one traced
- * process that had worked before. NONE if there is no such process. */
+/* The process that held a context for most of the span. An import knows only when processes worked, so there
+ * it is the one traced process that had worked before. NONE if there is no such process. */
 static int32_t find_holder(const struct evidence *evidence, int32_t gpu, struct span span)
 {
     int32_t holder = NONE;
@@ -93,7 +93,8 @@ static int32_t find_holder(const struct evidence *evidence, int32_t gpu, struct 
         }
     }
     const char *source = evidence->catalog->run.source;
-if (holder != NONE || !source || strcmp(source, "import") != 0) return holder;
+    if (holder != NONE || !source || strcmp(source, "import") != 0)
+        return holder;
     int candidates = 0;
     array_each (worker, &evidence->workers) {
         if (worker->gpu == gpu && worker->span.start_ns <= span.start_ns) {

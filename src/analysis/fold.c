@@ -1,8 +1,8 @@
 #include "analysis/fold.h"
 
 #include "analysis/processes.h"
-#include "analysis/sums.h"
 #include "base/clock.h"
+#include "base/sums.h"
 
 #include <string.h>
 

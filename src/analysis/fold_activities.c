@@ -1,39 +1,8 @@
 #include "analysis/fold_activities.h"
 
-#include "analysis/sums.h"
+#include "base/sums.h"
 
 #include <string.h>
-
-/* The shape of the histogram in `struct durations`. */
-enum { STEPS = 128, OCTAVES = 57 };
-
-/* Moves durations into a sum, which is then as exact as if each had been added to it. */
-static bool join_durations(struct durations *sum, struct durations *added)
-{
-    if (added->octaves && !sum->octaves) {
-        struct durations spare = *sum;
-        *sum = *added;
-        *added = spare;
-    }
-    array_each (duration_ns, &added->exact)
-        if (!durations_add(sum, *duration_ns))
-            return false;
-    if (!added->octaves)
-        return true;
-    sum->count += added->count;
-    sum->total_ns += added->total_ns;
-    sum->min_ns = MIN(sum->min_ns, added->min_ns);
-    sum->max_ns = MAX(sum->max_ns, added->max_ns);
-    for (int octave = 0; octave < OCTAVES; octave++) {
-        if (!sum->octaves[octave]) {
-            sum->octaves[octave] = added->octaves[octave];
-            added->octaves[octave] = NULL;
-        }
-        for (int step = 0; added->octaves[octave] && step < STEPS; step++)
-            sum->octaves[octave][step] += added->octaves[octave][step];
-    }
-    return true;
-}
 
 static void add_figures(struct activity *row, const struct activity *own)
 {
@@ -62,7 +31,7 @@ static bool add_spread(struct activity_fold *fold, int group, const char *name, 
     spread->time_s += own->time_s - own->calibrating_ns / 1e9;
     spread->warmup_calls += own->warmup_calls;
     spread->warmup_time_s += own->warmup_time_s;
-    return join_durations(&spread->durations, &own->durations);
+    return durations_join(&spread->durations, &own->durations);
 }
 
 bool fold_activities_add(struct activity_fold *fold, struct catalog *catalog, struct activities *whole,
@@ -71,8 +40,7 @@ bool fold_activities_add(struct activity_fold *fold, struct catalog *catalog, st
     static const int kinds[GROUP_COUNT] = {[GROUP_KERNELS] = EVENT_KERNEL,
                                            [GROUP_COPIES] = EVENT_MEMCPY,
                                            [GROUP_CALLS] = EVENT_API,
-                                           [GROUP_LOADS] = EVENT_LOAD,
-                                           [GROUP_RANGES] = EVENT_RANGE};
+                                           [GROUP_LOADS] = EVENT_LOAD};
     for (int group = 0; group < GROUP_COUNT; group++) {
         array_each (own, &part->groups[group]) {
             int32_t name = names_intern(&catalog->names, own->name);
@@ -135,5 +103,5 @@ bool fold_focus(struct focus *whole, struct focus *part)
         sum->total_ns += own->total_ns;
         sum->calls += own->calls;
     }
-    return join_durations(&whole->durations, &part->durations);
+    return durations_join(&whole->durations, &part->durations);
 }

@@ -1,6 +1,6 @@
 #include "analysis/fold_ranges.h"
 
-#include "analysis/sums.h"
+#include "base/sums.h"
 
 /* Ranks that put their own number into every name would otherwise fill the memory. */
 enum { MAX_NODES = 1 << 16 };

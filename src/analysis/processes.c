@@ -1,6 +1,7 @@
 #include "analysis/processes.h"
 
 #include "base/clock.h"
+#include "base/sums.h"
 #include "model/metric.h"
 
 #include <math.h>
@@ -56,13 +57,24 @@ static double cpu_pct(const struct usage *usage)
                : 100 * (usage->last_cpu.value - usage->first_cpu.value) / to_seconds(between_ns);
 }
 
+/* Whether its work would have been seen, had there been any. */
+static bool is_watched(const struct report *report, const struct account *account)
+{
+    struct span window = report->telemetry.window;
+    array_each (relay, &report->catalog->relays)
+        if (relay->process == account->process && relay->gpu == account->gpu &&
+            relay->start_ns < window.end_ns && relay->end_ns > window.start_ns)
+            return true;
+    return report->catalog->processes.items[account->process].traced;
+}
+
 static struct report_process describe(const struct report *report, const struct account *account,
                                       const struct usage *usage)
 {
     const struct process *process = &report->catalog->processes.items[account->process];
     double whole_s = report->summary.duration_s, time_s = account_time_s(account);
     bool traced = account->has_trace ? account->traced_s >= account->sampled_s
-                                     : process->traced && account->sampled_s <= 0;
+                                     : account->sampled_s <= 0 && is_watched(report, account);
     /* A foreign PID that the ledger left out may be one of ours under another number. */
     bool unplaced = process->origin == PROCESS_FOREIGN && !account->is_member;
     double percent = unplaced ? NAN : 100 / whole_s;
@@ -203,13 +215,6 @@ const char *processes_group_of(const struct report_process *row, enum grouping g
            : grouping == BY_JOB       ? row->job
            : grouping == BY_CONTAINER ? row->container
                                       : row->command;
-}
-
-/* A sum of what is known. It is NaN only if nothing is. */
-static void add_known(double *sum, double value)
-{
-    if (!isnan(value))
-        *sum = (isnan(*sum) ? 0 : *sum) + value;
 }
 
 static void join_group(const struct report *report, struct report_group *group,

@@ -1,8 +1,8 @@
 #include "analysis/ranks.h"
 
 #include "analysis/attribution.h"
-#include "analysis/sums.h"
 #include "base/clock.h"
+#include "base/sums.h"
 
 #include <string.h>
 
@@ -63,6 +63,8 @@ static struct report_rank describe(const struct report *report, const struct run
         .compute_time_s = NAN,
         .collective_time_s = NAN,
         .energy_j = NAN,
+        .energy_low_j = NAN,
+        .energy_high_j = NAN,
         .held_idle_energy_j = NAN,
         .peak_memory_bytes = NAN,
         .exit_code = run->exit_code == NONE ? NAN : (double)run->exit_code,
@@ -83,6 +85,8 @@ static void add_process(const struct report *report, struct report_rank *rank, s
     add_known(&rank->low_s, process->share_low_pct / 100 * report->summary.duration_s);
     add_known(&rank->high_s, process->share_high_pct / 100 * report->summary.duration_s);
     add_known(&rank->energy_j, process->energy_j);
+    add_known(&rank->energy_low_j, process->energy_low_j);
+    add_known(&rank->energy_high_j, process->energy_high_j);
     add_known(&rank->held_idle_energy_j, process->held_idle_energy_j);
     rank->peak_memory_bytes = fmax(rank->peak_memory_bytes, process->peak_memory_bytes);
     if (first_seen && report->catalog->processes.items[process->process_id].traced) {

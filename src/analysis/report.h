@@ -83,7 +83,8 @@ struct report_rank {
     double rank, pid, gpu; /* the PID and the GPU that worked the most */
     const char *host, *job, *title, *method;
     double duration_s, gpu_time_s, compute_time_s, collective_time_s;
-    double energy_j, held_idle_energy_j, peak_memory_bytes, exit_code, exit_signal;
+    double energy_j, energy_low_j, energy_high_j;
+    double held_idle_energy_j, peak_memory_bytes, exit_code, exit_signal;
     bool straggler, launched;
     struct span span;
     double low_s, high_s, busiest_s; /* the interval of the GPU time, and the part of that PID on that GPU */

@@ -7,11 +7,11 @@ struct key_entry {
     UT_hash_handle hh;
 };
 
-static struct key_entry *find_or_add(struct keys *keys, struct recent_key key, uint32_t hash)
+static struct key_entry *find_or_add(struct keys *keys, struct recent_key key, uint32_t hash, size_t limit)
 {
     struct key_entry *entry;
     HASH_FIND_BYHASHVALUE(hh, keys->index, key.halves, sizeof key.halves, hash, entry);
-    if (entry)
+    if (entry || keys->count >= limit)
         return entry;
     entry = calloc(1, sizeof *entry);
     if (!entry)
@@ -26,13 +26,13 @@ static struct key_entry *find_or_add(struct keys *keys, struct recent_key key, u
     return entry;
 }
 
-int32_t keys_intern_slowly(struct keys *keys, uint64_t first_half, uint64_t second_half)
+int32_t keys_intern_slowly(struct keys *keys, uint64_t first_half, uint64_t second_half, size_t limit)
 {
     if (!keys->recent)
         keys->recent = calloc(1U << RECENT_KEY_BITS, sizeof *keys->recent);
     uint32_t hash = key_hash(first_half, second_half);
     struct recent_key key = {{first_half, second_half}, (int32_t)keys->count + 1};
-    const struct key_entry *entry = keys->recent ? find_or_add(keys, key, hash) : NULL;
+    const struct key_entry *entry = keys->recent ? find_or_add(keys, key, hash, limit) : NULL;
     if (!entry)
         return -1;
     keys->recent[hash >> (32 - RECENT_KEY_BITS)] = entry->key;

@@ -27,11 +27,12 @@ static inline uint32_t key_hash(uint64_t first_half, uint64_t second_half)
     return (uint32_t)((mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15U >> 32);
 }
 
-int32_t keys_intern_slowly(struct keys *keys, uint64_t first_half, uint64_t second_half);
+int32_t keys_intern_slowly(struct keys *keys, uint64_t first_half, uint64_t second_half, size_t limit);
 
-/* Returns the id, or -1 when memory runs out. A new key gets the id `count` had before the call.
- * It is inline because the analysis calls it several times for each event. */
-static inline int32_t keys_intern(struct keys *keys, struct key key)
+/* Returns the id; or -1 when memory runs out, or the key is new and there are already `limit`. A new key gets
+ * the id `count` had before the call. It is inline because the analysis calls it several times for each
+ * event. */
+static inline int32_t keys_intern_below(struct keys *keys, struct key key, size_t limit)
 {
     uint64_t first = (uint64_t)(uint32_t)key.part[1] << 32 | (uint32_t)key.part[0],
              second = (uint64_t)(uint32_t)key.part[3] << 32 | (uint32_t)key.part[2];
@@ -40,6 +41,12 @@ static inline int32_t keys_intern(struct keys *keys, struct key key)
         if (slot->id_plus_one && slot->halves[0] == first && slot->halves[1] == second)
             return slot->id_plus_one - 1;
     }
-    return keys_intern_slowly(keys, first, second);
+    return keys_intern_slowly(keys, first, second, limit);
 }
+
+static inline int32_t keys_intern(struct keys *keys, struct key key)
+{
+    return keys_intern_below(keys, key, INT32_MAX);
+}
+
 void keys_free(struct keys *keys);

@@ -98,6 +98,22 @@ int text_print(FILE *out, const char *text, int limit)
     return used + 3;
 }
 
+int text_print_ends(FILE *out, const char *text, int limit)
+{
+    enum { MIN_COLUMNS = 20 };
+    int left = text_width(text);
+    if (limit < MIN_COLUMNS || left <= limit)
+        return text_print(out, text, limit);
+    const char *tail = text;
+    while (left > limit / 4) {
+        const char *next = tail + text_decode(tail, &(int32_t){0});
+        left -= walk(NULL, tail, next, -1);
+        tail = next;
+    }
+    int used = text_print(out, text, limit - left);
+    return used + text_print(out, tail, -1);
+}
+
 void text_print_wrapped(FILE *out, const char *text, int indent, int width)
 {
     int column = indent;

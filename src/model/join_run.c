@@ -1,5 +1,7 @@
 #include "model/join_run.h"
 
+#include "base/sums.h"
+
 #include "base/text.h"
 
 #include <math.h>
@@ -36,12 +38,6 @@ static bool list_texts(struct catalog *joined, const struct join_part *parts, si
 static bool same_text(const char *a, const char *b)
 {
     return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-static void add_known(double *sum, double value)
-{
-    if (!isnan(value))
-        *sum = (isnan(*sum) ? 0 : *sum) + value;
 }
 
 static bool has_failed(const struct run *run)

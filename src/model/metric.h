@@ -76,7 +76,11 @@ int metric_find(const char *name);
 /* Parses a list of device metrics, separated by commas, or "all". The order is kept; repeats are dropped. */
 int metrics_parse(const char *list, enum metric metrics[METRIC_COUNT], size_t *count, struct error *error);
 
-enum { CLOCK_REASON_IDLE = 0x1, CLOCK_REASONS_THROTTLING = 0x4 | 0x8 | 0x20 | 0x40 | 0x80 };
+enum {
+    CLOCK_REASON_IDLE = 0x1,
+    CLOCK_REASON_POWER_CAP = 0x4,
+    CLOCK_REASONS_THROTTLING = CLOCK_REASON_POWER_CAP | 0x8 | 0x20 | 0x40 | 0x80
+};
 
 /* The flags of a clock_reasons reading as words joined by '+', or "none". */
 void clock_reasons_describe(double reading, char *text, size_t size);

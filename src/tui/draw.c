@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-
 enum { MIN_WIDTH = 48, MIN_HEIGHT = 10, MIN_GRAPH_LINES = 4, MAX_GRAPH_LINES = 16 };
 #define NOTICE_LINGER_NS (60 * SECOND)
 

@@ -5,7 +5,14 @@
 #include <math.h>
 #include <string.h>
 
-enum { WIDE_CELL = 76, NARROW_CELL = 38, CELL_GAP = 2, NAME_WIDTH = 22, THROTTLE_WIDTH = 9, NAMED_CELL = 110 };
+enum {
+    WIDE_CELL = 76,
+    NARROW_CELL = 38,
+    CELL_GAP = 2,
+    NAME_WIDTH = 22,
+    THROTTLE_WIDTH = 9,
+    NAMED_CELL = 110
+};
 static const double hot_c = 85, nearly_full = 0.95, gibibyte = 1 << 30;
 
 struct bar {
@@ -67,8 +74,9 @@ struct cell_widths {
 
 static struct cell_widths fit_cell(const struct top *top, int width)
 {
-    struct cell_widths widths = width >= WIDE_CELL ? (struct cell_widths){0, 7, 0, 11, 6, 13, THROTTLE_WIDTH + 2}
-                                                   : (struct cell_widths){0, 5, 0, 5, 4, 5, 1};
+    struct cell_widths widths = width >= WIDE_CELL
+                                    ? (struct cell_widths){0, 7, 0, 11, 6, 13, THROTTLE_WIDTH + 2}
+                                    : (struct cell_widths){0, 5, 0, 5, 4, 5, 1};
     array_each (gpu, &top->scene.gpus)
         if (width >= NAMED_CELL && gpu->card->name != top->scene.gpus.items[0].card->name)
             widths.name = NAME_WIDTH;
@@ -169,7 +177,8 @@ static void draw_sensors(struct top *top, struct area line, const struct scene_g
         enum metric metric;
         const char *label;
         bool unless_zero;
-    } sensors[] = {{METRIC_UTIL, "util"}, {METRIC_SM_CLOCK, "clock"},
+    } sensors[] = {{METRIC_UTIL, "util"},
+                   {METRIC_SM_CLOCK, "clock"},
                    {METRIC_SM_ACTIVE, "SMs"},
                    {METRIC_TENSOR_ACTIVE, "tensor"},
                    {METRIC_DRAM_ACTIVE, "DRAM"},
@@ -181,7 +190,8 @@ static void draw_sensors(struct top *top, struct area line, const struct scene_g
                    {METRIC_MEMORY_CLOCK, "memory clock"}};
     struct screen *screen = &top->screen;
     screen_repeat(screen, &line, INK_PLAIN, " ", line.width >= 96 ? 4 : 1);
-    if (gpu->card->throttled && (top->scene.gpus.count > 1 || line.width < WIDE_CELL || strlen(gpu->card->throttled) > THROTTLE_WIDTH))
+    if (gpu->card->throttled && (top->scene.gpus.count > 1 || line.width < WIDE_CELL ||
+                                 strlen(gpu->card->throttled) > THROTTLE_WIDTH))
         screen_print(screen, &line, INK_WARNING, "throttled: %s  ", gpu->card->throttled);
     for (size_t i = 0; i < COUNT_OF(sensors); i++) {
         double value = gpu->means[sensors[i].metric];

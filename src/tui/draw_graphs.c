@@ -82,8 +82,7 @@ static bool look_at_column(const struct plotting *plotting, int column)
 {
     struct top *top = plotting->top;
     const struct reel *reel = &top->supply.reel;
-    int64_t each = top->frames_per_column, forgotten = (int64_t)reel->forgotten,
-            now = (int64_t)top->frame,
+    int64_t each = top->frames_per_column, forgotten = (int64_t)reel->forgotten, now = (int64_t)top->frame,
             from = ((now + forgotten - 1) / each - column / plotting->stretch) * each - forgotten;
     return from + each > 0 && scene_build(&top->spare, &reel->frames.items[MAX(from, 0)],
                                           &reel->frames.items[MIN(from + each, now)]);
@@ -174,7 +173,8 @@ static void draw_graph(struct top *top, struct area area, const struct graph *gr
 {
     struct area caption = area_take(&area, 1);
     for (int y = area.y; y < area.y + area.height; y++)
-        screen_put(&top->screen, &(struct area){area.x, y, 1, 1}, INK_DIM, top->screen.terminal.unicode ? "│" : "|");
+        screen_put(&top->screen, &(struct area){area.x, y, 1, 1}, INK_DIM,
+                   top->screen.terminal.unicode ? "│" : "|");
     area.x++;
     area.width--;
     int64_t seconds = span_length(top->supply.whole) / SECOND + 1;

@@ -4,8 +4,8 @@
 
 #include "base/thread.h"
 #include "record/live.h"
-#include "tui/reel.h"
 #include "tui/excerpt.h"
+#include "tui/reel.h"
 
 struct supply {
     struct live *live; /* one of these two, which it borrows */

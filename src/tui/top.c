@@ -30,8 +30,7 @@ static bool compose(struct top *top)
         return true;
     const struct frame *to = &reel->frames.items[top->frame];
     /* Steps are not exactly a second long, so the nearest frame is taken. */
-    size_t from =
-        MIN(reel_frame_at(reel, to->time_ns - top->averaged_ns + SECOND / 2), top->frame - 1);
+    size_t from = MIN(reel_frame_at(reel, to->time_ns - top->averaged_ns + SECOND / 2), top->frame - 1);
     if (!scene_build(&top->scene, &reel->frames.items[from], to))
         return false;
     if (top->scene.gpus.count == 1 || top->focus >= (int32_t)top->scene.gpus.count)

@@ -8,7 +8,7 @@ struct top_options {
     struct live *live; /* one of these two */
     struct timeline *recording;
     const char *title; /* of the recording */
-    const char *gpus; /* which of the recording's to show, as for --gpu; NULL for all */
+    const char *gpus;  /* which of the recording's to show, as for --gpu; NULL for all */
     enum grouping grouping;
     bool (*interrupted)(void);
 };

@@ -23,6 +23,14 @@ const struct column *table_column(const struct table *table, const char *key)
     return NULL;
 }
 
+static bool is_rough(const void *cell)
+{
+    static const double widest_firm = 0.25;
+    double value[3];
+    memcpy(value, cell, sizeof value);
+    return value[0] > 0 && fmax(value[0] - value[1], value[2] - value[0]) > widest_firm * value[0];
+}
+
 const char *table_cell_text(const struct table *table, size_t row, const struct column *column,
                             struct phrase *spare)
 {
@@ -34,6 +42,10 @@ const char *table_cell_text(const struct table *table, size_t row, const struct 
     if (column->type == CELL_PHRASE)
         return ((const struct phrase *)cell)->text;
     *spare = say(*(const double *)cell, column->unit);
+    if (column->has_interval && is_rough(cell)) {
+        struct phrase plain = *spare;
+        snprintf(spare->text, sizeof spare->text, "~%s", plain.text);
+    }
     return spare->text;
 }
 
@@ -78,7 +90,9 @@ static void print_cell(FILE *out, const struct layout *layout, size_t i, const c
     if (layout->columns[i]->type == CELL_NUMBER || layout->columns[i]->type == CELL_PHRASE) {
         fprintf(out, "%*s%*s", layout->widths[i], text, last ? 0 : GUTTER, "");
     } else {
-        int used = text_print(out, text, layout->widths[i]);
+        /* Generated kernels' names, and paths, differ at their ends. Templates and commands begin with what
+         * matters. */
+        int used = (strpbrk(text, " <") ? text_print : text_print_ends)(out, text, layout->widths[i]);
         fprintf(out, "%*s", last ? 0 : layout->widths[i] - used + GUTTER, "");
     }
 }

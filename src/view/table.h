@@ -15,10 +15,12 @@ struct column {
     enum cell_type type; /* the member is a double, a const char *, a bool or, in text only, a phrase */
     enum unit unit;
     size_t offset;
+    bool has_interval; /* the next two members are its ends, and text marks a wide one with '~' */
 };
 
 /* clang-format off */
 #define NUMBER_COLUMN(row, member, heading, unit) {#member, heading, CELL_NUMBER, UNIT_##unit, offsetof(struct row, member)}
+#define ESTIMATE_COLUMN(row, member, heading, unit) {#member, heading, CELL_NUMBER, UNIT_##unit, offsetof(struct row, member), true}
 #define TEXT_COLUMN(row, member, heading) {#member, heading, CELL_TEXT, UNIT_NONE, offsetof(struct row, member)}
 #define FLAG_COLUMN(row, member, heading) {#member, heading, CELL_FLAG, UNIT_NONE, offsetof(struct row, member)}
 /* clang-format on */

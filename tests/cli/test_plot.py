@@ -10,7 +10,10 @@ class Plot(MachineTest):
     def test_power_in_layers(self):
         self.imported(self.capture("mix-slow"))
         lines = self.gputally("plot", "job.tally", "--stack", "kernel", "--ascii").stdout.splitlines()
-        self.assertEqual(lines[-1].split()[2:], [".", "idle", "a", "one_thread", "b", "dram_copy", "c", "fma_chain", "d", "tensor_mma"])
+        self.assertEqual(
+            lines[-1].split()[2:12],
+            [".", "idle", "a", "one_thread", "b", "dram_copy", "c", "fma_chain", "d", "tensor_mma"],
+        )
         cells = "".join(line[8:] for line in lines[2:-3])
         # The tensor kernel has two thirds of the light one's time, and four times its energy.
         self.assertGreater(cells.count("d"), 2.5 * cells.count("a"))

@@ -100,6 +100,13 @@ class Ps(ProcessTest):
         self.assertGreater(row["share_pct"], 0)
         self.assertLess(row["share_high_pct"] - row["share_low_pct"], 0.1)
 
+    def test_another_run_is_traced_while_it_rests(self):
+        self.start_run(program("device 0 say ready await-input"))
+        row = self.eventually(
+            lambda: next((row for row in self.ps("--window", 1)["processes"] if row["method"] == "traced"), None)
+        )
+        self.assertEqual((row["share_pct"], row["share_high_pct"]), (0, 0))
+
     def test_a_run_that_is_behind_is_sampled_meanwhile(self):
         self.start_run(program("device 0 launch k 1 600000000 say ready await-input"))
         report = self.eventually(lambda: (report := self.ps())["gpus"][0]["busy_pct"] > 99 and report)

@@ -37,6 +37,12 @@ class Views(StoryTest):
         self.assertEqual([round(figure) for figure in figures], [900, 1900, 200, 200, 603])
         self.assertEqual((warms["warmup_calls"], varies["warmup_calls"]), (3, 0))
 
+    def test_generated_names_keep_the_end_that_tells_them_apart(self):
+        stem = "product" + "_128x256" * 12
+        self.tell(Story().work(f"{stem}_NNT", 200).work(f"{stem}_TNT", 100))
+        self.assertRegex(self.text(), r"product_\w+\.\.\.\w+_NNT\n.* product_\w+\.\.\.\w+_TNT\n")
+        self.assertLessEqual(max(map(len, self.text().splitlines())), 100)
+
     def test_filters(self):
         self.mixed()
         for options, expected in {

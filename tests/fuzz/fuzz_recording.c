@@ -71,7 +71,9 @@ static void add_row(struct recipe *recipe, const struct relation *relation)
         else if (field->type == FIELD_TIME)
             *(uint64_t *)value = take_span(&recipe->input);
         else if (field->type == FIELD_GPU || field->type == FIELD_PROCESS)
-            *(int32_t *)value = take_id(&recipe->input, field->type == FIELD_GPU ? recipe->catalog.gpus.count : recipe->catalog.processes.count);
+            *(int32_t *)value =
+                take_id(&recipe->input, field->type == FIELD_GPU ? recipe->catalog.gpus.count
+                                                                 : recipe->catalog.processes.count);
         else if (field->type == FIELD_INT64)
             *(uint64_t *)value = take_number(&recipe->input);
         else
@@ -110,7 +112,8 @@ static void add_samples(struct recipe *recipe, enum stream stream)
     struct sample sample = {.metric = take_byte(input) % (METRIC_COUNT + 2)};
     sample.gpu = (int16_t)take_id(input, recipe->catalog.gpus.count);
     bool per_process = sample.metric < METRIC_COUNT && metric_table[sample.metric].per_process;
-    sample.process = per_process != (take_byte(input) >= 240) ? take_id(input, recipe->catalog.processes.count) : NONE;
+    sample.process =
+        per_process != (take_byte(input) >= 240) ? take_id(input, recipe->catalog.processes.count) : NONE;
     sample.value = take_real(input);
     double rise = take_real(input);
     uint64_t time_ns = recipe->now_ns + take_span(input), step_ns = take_span(input);
