@@ -1,6 +1,6 @@
 """How fast `report` is beside SQLite's GROUP BY on the same rows, and how it grows. Needs no GPU.
 
-The times are CPU time, which a loaded machine disturbs less than the time that passes.
+All are pinned to the same two CPUs, of which `report` uses both and SQLite one.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ print(json.dumps(sqlite3.connect(sys.argv[1]).execute(query).fetchall()))
 
 
 class Cost(NamedTuple):
+    wall_s: float
     cpu_s: float
     memory_mb: float
     output: bytes
@@ -31,12 +33,14 @@ class Cost(NamedTuple):
 
 def measure(command: list[str]) -> Cost:
     with tempfile.TemporaryFile() as output:
+        start = time.perf_counter()
         process = subprocess.Popen(command, stdout=output)
         _, process.returncode, usage = os.wait4(process.pid, 0)
+        wall_s = time.perf_counter() - start
         if process.returncode:
             sys.exit(f"{command[0]} failed")
         output.seek(0)
-        return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, output.read())
+        return Cost(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, output.read())
 
 
 def check_agreement(report: Cost, group_by: Cost) -> None:
@@ -49,9 +53,9 @@ def check_agreement(report: Cost, group_by: Cost) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=10_000_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
     with tempfile.TemporaryDirectory() as folder:
         small, large, rows = (f"{folder}/{name}" for name in ("small.tally", "large.tally", "rows.sqlite"))
         output_of([MAKE_EVENTS, str(options.events), small, rows])
@@ -67,10 +71,12 @@ def main() -> None:
     check_agreement(*rounds[0][:2])
     medians = []
     for name, costs in zip(variants, zip(*rounds)):
-        times = [cost.cpu_s for cost in costs]
+        times = [cost.wall_s for cost in costs]
         medians.append(statistics.median(times))
         memory_mb = max(cost.memory_mb for cost in costs)
-        print(f"{name:32} {medians[-1]:6.2f} s ({min(times):.2f} to {max(times):.2f}) {memory_mb:5.0f} MB")
+        cpu_s = statistics.median(cost.cpu_s for cost in costs)
+        print(f"{name:32} {medians[-1]:6.2f} s ({min(times):.2f} to {max(times):.2f})", end=", ")
+        print(f"{cpu_s:.2f} s of CPU, {memory_mb:.0f} MB")
     print(f"Faster than SQLite: {medians[1] / medians[0]:.1f}x (target: at least 10x, in at most 200 MB)")
     print(f"Ten times the events: {medians[2] / medians[0]:.1f}x the time (target: at most 12x)")
 

@@ -46,6 +46,16 @@ static int32_t add_row(struct activities *activities, enum activity_group group,
     return activities->rows_by_key.items[key];
 }
 
+/* Of a name that has been seen in its group; otherwise NULL. */
+static struct activity *known_row(const struct activities *activities, enum activity_group group,
+                                  int32_t name)
+{
+    int32_t row = (size_t)name < activities->rows_by_name[group].count
+                      ? activities->rows_by_name[group].items[name]
+                      : 0;
+    return row ? &activities->groups[group].items[row - 1] : NULL;
+}
+
 struct activity *activities_row(struct activities *activities, int kind, int32_t name)
 {
     enum activity_group group = group_of_kind[kind];
@@ -54,7 +64,7 @@ struct activity *activities_row(struct activities *activities, int kind, int32_t
     int32_t *row = &activities->rows_by_name[group].items[name];
     if (!*row)
         *row = add_row(activities, group, catalog_name(activities->catalog, name)) + 1;
-    return *row ? &activities->groups[group].items[*row - 1] : NULL;
+    return known_row(activities, group, name);
 }
 
 /* The driver calls that a runtime call makes are recorded too; counting both would count the time twice. */
@@ -77,10 +87,13 @@ bool activities_add_event(struct activities *activities, const struct event *eve
         return false;
     if (nested || event->kind == EVENT_RANGE || event->kind >= EVENT_SWITCH_IN)
         return true;
-    struct activity *row = activities_row(activities, event->kind, event->name);
+    struct activity *row = known_row(activities, group_of_kind[event->kind], event->name);
+    if (!row)
+        row = activities_row(activities, event->kind, event->name);
     if (!row)
         return false;
-    row->bytes += (double)event->bytes;
+    if (event->bytes)
+        row->bytes += (double)event->bytes;
     if (event->process == NONE || !catalog_is_calibrating(activities->catalog, event))
         return durations_add(&row->durations, worked_ns) && sequence_add(&row->sequence, worked_ns);
     row->calibrating_calls++;

@@ -56,7 +56,7 @@ static int32_t find_part(struct attribution *attribution, int32_t gpu, int32_t p
                : NONE;
 }
 
-static int32_t part_of_work(struct attribution *attribution, const struct event *work)
+static inline int32_t part_of_work(struct attribution *attribution, const struct event *work)
 {
     if (catalog_is_relayed(attribution->catalog, work))
         return find_part(attribution, work->gpu, work->process, work->kind,
@@ -92,7 +92,8 @@ static bool hear_work(struct attribution *attribution, const struct event *work,
         inside_ns == span_length(span) ? seconds : seconds * (double)inside_ns / (double)span_length(span);
     part->listed_s += listed ? seconds : 0;
     return trail_add(&tariff->trail, id, span, worked_ns) &&
-           (!listed || bundles_add_work(&attribution->bundles, work, id, seconds, part->collective));
+           (!listed || !bundles_may_want(&attribution->bundles, work, part->collective) ||
+            bundles_add_work(&attribution->bundles, work, id, seconds, part->collective));
 }
 
 static bool sum_power(struct attribution *attribution, const struct bins *like)

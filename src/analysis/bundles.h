@@ -48,6 +48,11 @@ struct bundles {
 /* Whether a kernel's name, mangled or not, is one of NCCL's. */
 bool is_collective(const char *kernel);
 
+static inline bool bundles_may_want(const struct bundles *bundles, const struct event *work, bool collective)
+{
+    return work->graph || collective || bundles->launches[0];
+}
+
 /* These return false when memory runs out. Ranges and calls come in order of start. */
 bool bundles_open_range(struct bundles *bundles, const struct event *range, bool counted, int32_t *bundle);
 bool bundles_note_call(struct bundles *bundles, const struct event *call);

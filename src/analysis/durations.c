@@ -7,7 +7,7 @@
 enum { MAX_EXACT = 1024, STEP_BITS = 7, STEPS = 1 << STEP_BITS, OCTAVES = 64 - STEP_BITS };
 
 /* Octave 0 counts each of the values below STEPS; each later one splits a doubling into STEPS. */
-static bool count_in_histogram(struct durations *durations, int64_t duration_ns)
+static inline bool count_in_histogram(struct durations *durations, int64_t duration_ns)
 {
     uint64_t value = (uint64_t)duration_ns;
     int octave = value < STEPS ? 0 : 64 - STEP_BITS - __builtin_clzll(value);
@@ -19,23 +19,27 @@ static bool count_in_histogram(struct durations *durations, int64_t duration_ns)
     return true;
 }
 
+static __attribute__((noinline)) bool add_among_few(struct durations *durations, int64_t duration_ns)
+{
+    if (durations->exact.count < MAX_EXACT)
+        return array_push(&durations->exact, duration_ns);
+    durations->octaves = calloc(OCTAVES, sizeof(uint64_t *));
+    if (!durations->octaves)
+        return false;
+    array_each (earlier, &durations->exact)
+        if (!count_in_histogram(durations, *earlier))
+            return false;
+    array_free(&durations->exact);
+    return count_in_histogram(durations, duration_ns);
+}
+
 bool durations_add(struct durations *durations, int64_t duration_ns)
 {
     durations->min_ns = durations->count++ ? MIN(durations->min_ns, duration_ns) : duration_ns;
     durations->max_ns = MAX(durations->max_ns, duration_ns);
     durations->total_ns += (double)duration_ns;
-    if (!durations->octaves) {
-        if (durations->exact.count < MAX_EXACT)
-            return array_push(&durations->exact, duration_ns);
-        durations->octaves = calloc(OCTAVES, sizeof(uint64_t *));
-        if (!durations->octaves)
-            return false;
-        array_each (earlier, &durations->exact)
-            if (!count_in_histogram(durations, *earlier))
-                return false;
-        array_free(&durations->exact);
-    }
-    return count_in_histogram(durations, duration_ns);
+    return durations->octaves ? count_in_histogram(durations, duration_ns)
+                              : add_among_few(durations, duration_ns);
 }
 
 bool durations_join(struct durations *sum, struct durations *added)

@@ -1,5 +1,6 @@
 #include "analysis/ledger.h"
 
+#include "analysis/handover.h"
 #include "analysis/sampled.h"
 
 #include <math.h>
@@ -218,15 +219,20 @@ int ledger_build(struct timeline *timeline, const struct telemetry *telemetry, s
                  struct ledger *ledger, struct error *error)
 {
     size_t count = telemetry->gpus.count;
+    *ledger = (struct ledger){0};
+    struct handover *handover = handover_begin(listener);
+    if (!handover)
+        return fail_memory(error);
     struct books books = {ledger,
                           timeline->catalog,
                           telemetry,
-                          listener,
+                          handover_listener(handover),
                           calloc(count + 1, sizeof(struct presence)),
                           calloc(count + 1, sizeof(struct traced))};
-    *ledger = (struct ledger){0};
     bool ready = books.presences && books.traces && array_extend(&ledger->gpus, count);
     int status = ready ? keep_books(timeline, &books, error) : fail_memory(error);
+    if (!handover_end(handover) && !status)
+        status = fail_memory(error);
     for (size_t id = 0; ready && id < count; id++) {
         presence_free(&books.presences[id]);
         traced_free(&books.traces[id]);

@@ -285,8 +285,15 @@ bool traced_add(struct traced *traced, const struct event *event)
         return traced->listener.hear(traced->listener.context, event, event->end_ns - event->start_ns);
     if (!traced->pending.count)
         traced->stretch_start_ns = event->start_ns;
-    return array_push(&traced->pending, (struct pending){*event, seat, NONE, 0}) &&
-           settle_if_due(traced, event->start_ns);
+    if (!array_reserve(&traced->pending, traced->pending.count + 1))
+        return false;
+    /* A compound literal would copy the event twice. */
+    struct pending *work = &traced->pending.items[traced->pending.count++];
+    work->event = *event;
+    work->seat = seat;
+    work->habit = NONE;
+    work->worked_ns = 0;
+    return settle_if_due(traced, event->start_ns);
 }
 
 bool traced_finish(struct traced *traced)

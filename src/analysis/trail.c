@@ -34,6 +34,7 @@ static void thin(struct trail *trail)
     else
         trail->stride *= 2;
     size_t kept = 0;
+    trail->near = (struct span){0, 0};
     array_each (block, &trail->blocks) {
         if (trail_keeps(trail, block->index)) {
             trail->blocks.items[kept++] = *block;
@@ -60,40 +61,49 @@ static struct trail_block *find_block(struct trail *trail, int64_t index)
     return &trail->blocks.items[place];
 }
 
+/* The span is within the bin, and counts from its start. */
+static inline bool add_to_bin(struct trail *trail, struct trail_block *block, int32_t part, int64_t bin,
+                              struct span span, float share)
+{
+    struct trail_latest *latest = &trail->latest.items[part];
+    float late = share * (float)(span.start_ns + span.end_ns) * (0.5F / (float)TRAIL_BIN_NS);
+    if (latest->bin == bin + 1) {
+        block->entries.items[latest->entry].share += share;
+        block->entries.items[latest->entry].late += late;
+        return true;
+    }
+    *latest = (struct trail_latest){bin + 1, block->entries.count};
+    trail->entry_count++;
+    return array_push(&block->entries,
+                      (struct trail_entry){
+                          (uint32_t)part * TRAIL_BLOCK_BINS + (uint32_t)bin % TRAIL_BLOCK_BINS, share, late});
+}
+
 static bool add_to_block(struct trail *trail, struct trail_block *block, int32_t part, struct span span,
                          float density)
 {
-    struct trail_latest *latest = &trail->latest.items[part];
     for (int64_t bin = span.start_ns / TRAIL_BIN_NS; bin * TRAIL_BIN_NS < span.end_ns; bin++) {
-        int64_t from_ns = MAX(span.start_ns - bin * TRAIL_BIN_NS, 0),
-                to_ns = MIN(span.end_ns - bin * TRAIL_BIN_NS, TRAIL_BIN_NS);
-        float share = density * (float)(to_ns - from_ns),
-              late = share * (float)(from_ns + to_ns) * (0.5F / (float)TRAIL_BIN_NS);
-        if (latest->bin == bin + 1) {
-            block->entries.items[latest->entry].share += share;
-            block->entries.items[latest->entry].late += late;
-            continue;
-        }
-        *latest = (struct trail_latest){bin + 1, block->entries.count};
-        if (!array_push(&block->entries, (struct trail_entry){(uint32_t)part * TRAIL_BLOCK_BINS +
-                                                                  (uint32_t)(bin % TRAIL_BLOCK_BINS),
-                                                              share, late}))
+        struct span inside = {MAX(span.start_ns - bin * TRAIL_BIN_NS, 0),
+                              MIN(span.end_ns - bin * TRAIL_BIN_NS, TRAIL_BIN_NS)};
+        if (!add_to_bin(trail, block, part, bin, inside, density * (float)(inside.end_ns - inside.start_ns)))
             return false;
-        trail->entry_count++;
+        trail->near = (struct span){bin * TRAIL_BIN_NS, (bin + 1) * TRAIL_BIN_NS};
+        trail->near_block = block;
     }
     return true;
 }
 
-bool trail_add(struct trail *trail, int32_t part, struct span span, int64_t worked_ns)
+static bool add_anywhere(struct trail *trail, int32_t part, struct span span, int64_t worked_ns)
 {
-    int64_t index = next_kept(trail, span.start_ns / TRAIL_BLOCK_NS),
-            last = (span.end_ns - 1) / TRAIL_BLOCK_NS;
-    if (index > last || worked_ns <= 0 || span.end_ns <= span.start_ns || part >= TRAIL_MAX_PARTS)
-        return true;
+    int64_t first = span.start_ns / TRAIL_BLOCK_NS, last = (span.end_ns - 1) / TRAIL_BLOCK_NS,
+            index = next_kept(trail, first);
+    trail->near = (struct span){first * TRAIL_BLOCK_NS, MIN(index, last + 1) * TRAIL_BLOCK_NS};
+    trail->near_block = NULL;
     if (!array_extend(&trail->latest, (size_t)part + 1))
         return false;
     float density = (float)worked_ns / (float)(span.end_ns - span.start_ns) / (float)TRAIL_BIN_NS;
     for (; index <= last; index = next_kept(trail, index + 1)) {
+        trail->near = (struct span){0, 0};
         struct trail_block *block = find_block(trail, index);
         struct span inside = {MAX(span.start_ns, index * TRAIL_BLOCK_NS),
                               MIN(span.end_ns, (index + 1) * TRAIL_BLOCK_NS)};
@@ -106,6 +116,18 @@ bool trail_add(struct trail *trail, int32_t part, struct span span, int64_t work
             thin(trail);
     }
     return true;
+}
+
+bool trail_add(struct trail *trail, int32_t part, struct span span, int64_t worked_ns)
+{
+    int64_t from_ns = trail->near.start_ns;
+    if (worked_ns <= 0 || span.end_ns <= span.start_ns || part >= TRAIL_MAX_PARTS)
+        return true;
+    if (span.start_ns < from_ns || span.end_ns > trail->near.end_ns || (size_t)part >= trail->latest.count)
+        return add_anywhere(trail, part, span, worked_ns);
+    return !trail->near_block || add_to_bin(trail, trail->near_block, part, from_ns / TRAIL_BIN_NS,
+                                            (struct span){span.start_ns - from_ns, span.end_ns - from_ns},
+                                            (float)worked_ns * (1 / (float)TRAIL_BIN_NS));
 }
 
 void trail_free(struct trail *trail)

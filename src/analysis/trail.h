@@ -26,6 +26,9 @@ struct trail {
     int64_t stride, first_precious, last_precious;
     size_t entry_count, max_entries;
     ARRAY(struct trail_latest) latest; /* by part */
+    /* Most work lies wholly in the bin of the work before it, or in the same block that is not kept. */
+    struct span near;
+    struct trail_block *near_block; /* NULL if it is not kept */
 };
 
 struct trail_latest {

@@ -111,6 +111,7 @@ static inline uint64_t load_word(const unsigned char *at)
 static inline uint64_t find_ends(const unsigned char *at)
 {
     uint64_t ends = 0;
+#pragma GCC unroll 8
     for (size_t i = 0; i < 8; i++)
         ends |= (~load_word(at + 8 * i) & 0x8080808080808080) * 0x0002040810204081 >> 56 << 8 * i;
     return ends;
@@ -142,8 +143,8 @@ static void gather(uint64_t *numbers, const char *field, size_t size, size_t row
 static void scatter(const uint64_t *numbers, char *field, size_t size, size_t row_size, size_t count)
 {
 #define SCATTER(type)                                                                                        \
-    for (size_t i = 0; i < count; i++)                                                                       \
-    memcpy(field + i * row_size, &(type){(type)numbers[i]}, sizeof(type))
+    _Pragma("GCC unroll 8") for (size_t i = 0; i < count; i++)                                               \
+        memcpy(field + i * row_size, &(type){(type)numbers[i]}, sizeof(type))
     FOR_EACH_SIZE(size, SCATTER)
 }
 
@@ -309,8 +310,10 @@ static void get_tile(struct column_reader *reader, void *rows, size_t row_size, 
     struct input *in = &reader->in;
     /* With one byte for each row, no number is longer. */
     if ((size_t)(in->end - in->at) == rows_left) {
+        const unsigned char *bytes = in->at;
+#pragma GCC unroll 8
         for (size_t i = 0; i < count; i++)
-            numbers[i] = in->at[i];
+            numbers[i] = bytes[i];
         in->at += count;
     } else {
         get_numbers(in, numbers, count);

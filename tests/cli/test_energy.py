@@ -120,6 +120,15 @@ class Simulated(EnergyTest):
         for row in report["processes"]:
             self.assert_near(row["energy_j"] / row["gpu_time_s"], {1: 500, 2: 160}[row["pid"]], 0.05)
             self.assertLess(row["energy_high_j"] / row["energy_low_j"], 1.3)
+        self.assertNotIn("~", self.gputally("report", "job.tally", "--table", "processes").stdout)
+
+    def test_text_marks_the_energy_of_processes_that_cannot_be_told_apart(self):
+        card = Card({"a": 600, "b": 150})
+        while card.now_ms < 3000:
+            card.run("a", 0.05, 1)
+            card.run("b", 0.05, 2)
+        self.imported(card.write(self.folder / "card", random.Random(1)))
+        self.assertEqual(self.gputally("report", "job.tally", "--table", "processes").stdout.count(" ~"), 2)
 
     def test_a_long_recording_is_fitted_from_parts_of_it(self):
         chance = random.Random(2)

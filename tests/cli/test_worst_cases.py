@@ -26,6 +26,12 @@ class WorstCases(Crafted):
     def test_ranges_that_never_end(self):
         self.flood(10000, 100 * SECOND, kind=RANGE, thread=1)
 
+    def test_a_long_timeline_loses_no_kernel_between_threads(self):
+        starts = (EPOCH + i * chunks.ROWS * 1000 for i in range(30))
+        self.change("DELETE FROM chunks", [chunks.events(start, chunks.ROWS, 1000, 700, name=1) for start in starts])
+        (kernel,) = self.read()["kernels"]
+        self.assertEqual((kernel["calls"], round(kernel["time_s"] * 1e9)), (30 * chunks.ROWS, 30 * chunks.ROWS * 700))
+
     def test_calls_without_their_kernels(self):
         self.flood(10000, 5, kind=API, thread=1, correlation=range(chunks.ROWS))
 
