@@ -8,8 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Relayed work has no names, and its shapes stand in for them. */
-enum { RELAYED_NAMES = 61, MAX_TRAIL_ENTRIES = 3 << 20 };
+enum { MAX_TRAIL_ENTRIES = 3 << 20, MAX_PARTS_FOR_RELAYED = 1 << 16 };
 
 static struct span first_calibration(const struct catalog *catalog)
 {
@@ -48,7 +47,7 @@ static int32_t find_part(struct attribution *attribution, int32_t gpu, int32_t p
     if (key == NONE || (size_t)key < attribution->parts_by_key.count)
         return key == NONE ? NONE : attribution->parts_by_key.items[key];
     part_array *parts = &attribution->tariffs.items[gpu].parts;
-    struct part part = {process, kind, name};
+    struct part part = {process, kind, name, .signature = UINT32_MAX};
     part.collective =
         kind == EVENT_KERNEL && name >= 0 && is_collective(catalog_name(attribution->catalog, name));
     return array_push(&attribution->parts_by_key, (int32_t)parts->count) && array_push(parts, part)
@@ -58,9 +57,12 @@ static int32_t find_part(struct attribution *attribution, int32_t gpu, int32_t p
 
 static inline int32_t part_of_work(struct attribution *attribution, const struct event *work)
 {
-    if (catalog_is_relayed(attribution->catalog, work))
-        return find_part(attribution, work->gpu, work->process, work->kind,
-                         -1 - (int32_t)(work->grid[0] % RELAYED_NAMES));
+    if (catalog_is_relayed(attribution->catalog, work)) {
+        uint32_t name = attribution->keys.count < MAX_PARTS_FOR_RELAYED
+                            ? catalog_signature(attribution->catalog, work) & SIGNATURE_NAME_BITS
+                            : 0;
+        return find_part(attribution, work->gpu, work->process, work->kind, -1 - (int32_t)name);
+    }
     struct recent_part *recent = &attribution->recent.items[work->name];
     if (!recent->part || recent->gpu != work->gpu || recent->process != work->process ||
         recent->kind != work->kind)
@@ -87,6 +89,8 @@ static bool hear_work(struct attribution *attribution, const struct event *work,
     struct span span = {work->start_ns, work->end_ns};
     int64_t inside_ns = span_length(span_clip(span, attribution->telemetry->window));
     double seconds = to_seconds(worked_ns);
+    if (part->calls++ < SIGNED_CALLS)
+        part->signature = MIN(part->signature, catalog_signature(attribution->catalog, work));
     part->heard_s += seconds;
     part->window_s +=
         inside_ns == span_length(span) ? seconds : seconds * (double)inside_ns / (double)span_length(span);

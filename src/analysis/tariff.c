@@ -1,5 +1,7 @@
 #include "analysis/tariff.h"
 
+#include "base/keys.h"
+
 #include <math.h>
 
 /* Against the same kernel run alone: temperature, caches and the regulators' losses differ. */
@@ -213,6 +215,59 @@ static bool is_separable(const struct tariff *tariff, const struct basket *baske
            basket->energy_j <= tariff->most_w * basket->traced_s;
 }
 
+static bool is_told_apart(const struct tariff *tariff, int32_t process)
+{
+    struct basket whole = {0};
+    array_each (part, &tariff->parts)
+        if (part->process == process)
+            basket_add(&whole, part, part->window_s);
+    return is_separable(tariff, &whole);
+}
+
+static int compare_likeness(const void *left, const void *right)
+{
+    const struct ranking *a = left, *b = right;
+    return a->part->signature != b->part->signature ? COMPARE(a->part->signature, b->part->signature)
+                                                    : compare_rankings(a, b);
+}
+
+/* Copies of one job fall into step, and the sensor's beat then makes up a difference between them. So where
+ * the readings do not tell processes apart, their kernels of one name, shape and length get one power. */
+static bool level_twins(struct tariff *tariff)
+{
+    static const double alike_lengths = 0.9;
+    enum { MAX_PROCESSES = 256 };
+    struct keys processes = {0};
+    bool told_apart[MAX_PROCESSES] = {false};
+    ARRAY(struct ranking) calls = {0};
+    if (!array_reserve(&calls, tariff->parts.count))
+        return false;
+    array_each (part, &tariff->parts) {
+        size_t known = processes.count;
+        int32_t id = part->calls && part->window_s > 0
+                         ? keys_intern_below(&processes, (struct key){{part->process}}, MAX_PROCESSES)
+                         : NONE;
+        if ((size_t)id == known)
+            told_apart[id] = is_told_apart(tariff, part->process);
+        if (id != NONE && !told_apart[id])
+            (void)array_push(&calls, (struct ranking){part->heard_s / (double)part->calls, part});
+    }
+    array_sort(&calls, compare_likeness);
+    for (size_t first = 0, end = 0; first < calls.count; first = end) {
+        const struct ranking *longest = &calls.items[first];
+        struct basket twins = {0};
+        do
+            basket_add(&twins, calls.items[end].part, calls.items[end].part->window_s);
+        while (++end < calls.count && calls.items[end].part->signature == longest->part->signature &&
+               calls.items[end].seconds >= alike_lengths * longest->seconds);
+        for (size_t twin = first; twin < end; twin++)
+            calls.items[twin].part->likely_w = twins.energy_j / twins.traced_s;
+    }
+    keys_free(&processes);
+    array_free(&calls);
+    return true;
+}
+
 /* Gives the parts that are not yet priced, of one process or of all, their common power. */
 static void share_by_time(struct tariff *tariff, const int32_t *process)
 {
@@ -287,6 +342,8 @@ bool tariff_set(struct tariff *tariff)
         return false;
     settle_idle(tariff);
     estimate_parts(tariff);
+    if (tariff->fit.valid && !level_twins(tariff))
+        return false;
     price_parts(tariff);
     return true;
 }

@@ -3,10 +3,15 @@
 
 #include "analysis/fit.h"
 
-/* One kernel, copy or memset of one process; or the GPU's switching, which has no process. */
+enum { SIGNED_CALLS = 256 };
+
+/* One kernel, copy or memset of one process; or the GPU's switching, which has no process. A relayed one has
+ * a negative name. */
 struct part {
     int32_t process, kind, name;
     bool collective;
+    int64_t calls;
+    uint32_t signature; /* the least of its first SIGNED_CALLS calls' */
     double heard_s, window_s,
         listed_s; /* on the whole timeline; inside the window; and there in the tables */
     /* The rest is set by tariff_set. */

@@ -7,6 +7,7 @@
 struct name_entry {
     UT_hash_handle hh;
     int32_t id;
+    uint32_t hash;
     char text[];
 };
 
@@ -30,6 +31,9 @@ int32_t names_intern(struct names *names, const char *text)
     }
     memcpy(entry->text, text, length + 1);
     entry->id = (int32_t)names->texts.count;
+    entry->hash = 2166136261U;
+    for (size_t i = 0; i < length; i++)
+        entry->hash = (entry->hash ^ (unsigned char)text[i]) * 16777619U;
     HASH_ADD_KEYPTR(hh, names->index, entry->text, length, entry);
     if (!hash_added(entry)) {
         free(entry);
@@ -37,6 +41,11 @@ int32_t names_intern(struct names *names, const char *text)
     }
     names->texts.items[names->texts.count++] = entry->text;
     return entry->id;
+}
+
+uint32_t names_hash(const struct names *names, int32_t id)
+{
+    return ((const struct name_entry *)(names->texts.items[id] - offsetof(struct name_entry, text)))->hash;
 }
 
 void names_free(struct names *names)

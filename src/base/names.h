@@ -14,4 +14,6 @@ struct names {
 int32_t names_intern(struct names *names, const char *text);
 /* Returns the id, or -1 when the text is absent. */
 int32_t names_find(const struct names *names, const char *text);
+/* FNV-1a of a text, which is the same in every table and every build. */
+uint32_t names_hash(const struct names *names, int32_t id);
 void names_free(struct names *names);

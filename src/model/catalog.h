@@ -137,6 +137,17 @@ static inline bool catalog_is_relayed(const struct catalog *catalog, const struc
     return event_is_gpu_work(event) && !catalog->processes.items[event->process].traced;
 }
 
+enum { SIGNATURE_NAME_BITS = 0xffff };
+
+/* Equal for work of one name, grid and block, in any run. Relayed work has this in place of all three. */
+static inline uint32_t catalog_signature(const struct catalog *catalog, const struct event *work)
+{
+    return catalog_is_relayed(catalog, work)
+               ? work->grid[0]
+               : (event_shape(work) * 0x9e3779b1U & ~(uint32_t)SIGNATURE_NAME_BITS) |
+                     (names_hash(&catalog->names, work->name) & SIGNATURE_NAME_BITS);
+}
+
 /* Whether an event began while calibration disturbed its process. */
 static inline bool catalog_is_calibrating(const struct catalog *catalog, const struct event *event)
 {

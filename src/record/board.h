@@ -34,7 +34,7 @@ struct board_record {
     int64_t start_ns, end_ns;
     uint32_t serial; /* the low bits of its place in the sequence, which show that it was not overwritten */
     uint32_t process;
-    uint32_t shape; /* equal for launches that look alike; it gives no name away */
+    uint32_t signature; /* see catalog_signature */
     uint16_t gpu, kind;
 };
 

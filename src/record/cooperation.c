@@ -70,7 +70,7 @@ void cooperation_offer(struct cooperation *cooperation, const struct delivery *d
             (void)array_push(&cooperation->queue,
                              (struct board_record){event->start_ns - origin_ns, event->end_ns - origin_ns, 0,
                                                    (uint32_t)event->process,
-                                                   event_shape(event) * 31 + (uint32_t)event->name,
+                                                   catalog_signature(delivery->catalog, event),
                                                    (uint16_t)event->gpu, event->kind});
     list_processes(cooperation, delivery->catalog);
     if (cooperation->offered.process_count) {

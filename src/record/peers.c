@@ -208,7 +208,7 @@ static void relay_records(struct peers *peers, const struct peer *peer)
         struct event event = {.start_ns = record->start_ns + feed->origin_ns,
                               .end_ns = record->end_ns + feed->origin_ns,
                               .process = guest->process,
-                              .grid = {record->shape},
+                              .grid = {record->signature},
                               .gpu = (int16_t)gpu,
                               .kind = (uint8_t)record->kind};
         if (event.end_ns >=

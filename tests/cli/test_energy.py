@@ -122,6 +122,15 @@ class Simulated(EnergyTest):
             self.assertLess(row["energy_high_j"] / row["energy_low_j"], 1.3)
         self.assertNotIn("~", self.gputally("report", "job.tally", "--table", "processes").stdout)
 
+    def test_copies_of_a_job_that_fall_into_step_get_one_bill(self):
+        card = Card({"same": 500})
+        while card.now_ms < 4000:
+            card.run("same", 3.5, 1)
+            card.run("same", 3.5, 2)
+            card.now_ms += 4
+        for row in self.imported(card.write(self.folder / "card", random.Random(1)))["processes"]:
+            self.assert_near(row["energy_j"] / row["gpu_time_s"], 500, 0.01)
+
     def test_text_marks_the_energy_of_processes_that_cannot_be_told_apart(self):
         card = Card({"a": 600, "b": 150})
         while card.now_ms < 3000:

@@ -123,6 +123,14 @@ class Cooperation(MachineTest):
         neighbour.communicate("\n")
         self.assertEqual(list(self.boards.iterdir()), [])
 
+    def test_relayed_work_is_signed_by_its_name_whatever_else_the_run_has_seen(self):
+        self.run_beside(self.neighbour())
+        fnv = 2166136261
+        for byte in b"secret":
+            fnv = (fnv ^ byte) * 16777619 % 2**32
+        sql = "SELECT DISTINCT grid_x & 65535 AS name FROM activities WHERE kind = 'kernel' AND name != 'mine'"
+        self.assertEqual(json.loads(self.gputally("query", "--json", "job.tally", sql).stdout), [{"name": fnv & 65535}])
+
     def test_a_neighbour_on_another_gpu_is_not_recorded(self):
         self.machine(gpus=2)
         report = self.run_beside(self.neighbour(), "device 1 say ready await-input launch mine 50 2000 sync sleep 600")
