@@ -78,16 +78,16 @@ static bool is_misplaced(const struct equations *equations, const bool *pinned, 
 }
 
 /* Murty's pivoting: it changes the first misplaced unknown each time, and so cannot cycle. */
-bool equations_solve_non_negative(const struct equations *equations, double *solution)
+bool equations_solve_non_negative(const struct equations *equations, size_t bounded, double *solution)
 {
     bool pinned[MAX_UNKNOWNS] = {false};
     for (int step = 0; step < 10 * MAX_UNKNOWNS; step++) {
         if (!solve_pinned(equations, pinned, solution))
             return false;
         size_t i = 0;
-        while (i < equations->size && !is_misplaced(equations, pinned, solution, i))
+        while (i < bounded && !is_misplaced(equations, pinned, solution, i))
             i++;
-        if (i == equations->size)
+        if (i == bounded)
             return true;
         pinned[i] = !pinned[i];
     }

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { MAX_UNKNOWNS = 48 };
+enum { MAX_UNKNOWNS = 58 };
 
 /* Only the lower triangle is used. */
 struct equations {
@@ -19,5 +19,5 @@ void equations_add(struct equations *sum, const struct equations *added, double 
 bool equations_factor(struct equations *equations);
 /* Solves factored equations for any right side. */
 void equations_solve(const struct equations *factored, const double *right, double *solution);
-/* The least-squares solution with no unknown below zero. */
-bool equations_solve_non_negative(const struct equations *equations, double *solution);
+/* The least-squares solution with none of the first `bounded` unknowns below zero. */
+bool equations_solve_non_negative(const struct equations *equations, size_t bounded, double *solution);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { MIN_READINGS = 3 * FIT_FOLDS, MAX_GROUP_READINGS = 100, LAG_SEARCHES = 2, REWEIGHTINGS = 2 };
+enum { MIN_READINGS = 3 * FIT_FOLDS, MAX_GROUP_READINGS = 100, LAG_SEARCHES = 3, REWEIGHTINGS = 2 };
 
 /* The sensor catches or misses each short kernel, so its noise grows with the load, from about this share of
  * idle. */
@@ -17,6 +17,8 @@ static const double drift = 0.015;
 /* The intervals assume far less of the kernels than the estimates do, so that only readings can make them
  * narrow. */
 static const double doubted_prior = 4;
+/* The same two for an echo, as a share of the load. */
+static const double echo_spread = 0.1, doubted_echo = 20;
 static const double most_memory = 0.5;
 /* Student's t for 95%, with the folds' degrees of freedom. */
 static const double coverage = 2.13;
@@ -24,9 +26,9 @@ static const double coverage = 2.13;
 struct work {
     const struct fit_problem *problem;
     struct fit *fit;
-    size_t count, width;
+    size_t count, columns, width; /* a row has the columns, and then the echoes */
     float *rows;
-    double *readings_w, *weights, *part_powers_w;
+    double *readings_w, *weights;
     double prior_w[MAX_UNKNOWNS], prior_spread_w[MAX_UNKNOWNS];
     struct equations folds[FIT_FOLDS], all;
 };
@@ -50,23 +52,54 @@ static void whiten(struct work *work)
     }
 }
 
-static bool build_rows(struct work *work)
+/* An echo is the whole load a little earlier or later, less the load itself. A loop that repeats exactly
+ * shows the sensor a single waveform, and any error in the response would then pass for a difference between
+ * kernels. The echoes can take any such shape, so they leave the kernels undecided; a varying load decides
+ * both. */
+static bool add_echoes(struct work *work, const struct load *smooth)
+{
+    static const double readings_later[FIT_ECHOES] = {-0.2, 0.2, -0.4, 0.4, -0.7, 0.7, -1.1, 1.1, 1.7, 2.6};
+    const struct response *response = work->problem->response;
+    struct lag lag = work->fit->lag;
+    struct load load;
+    float *plain_w = calloc(work->count, sizeof *plain_w);
+    bool ready = load_sum(&load, smooth, response->trail, work->fit->powers_w) && plain_w;
+    if (ready)
+        load_sample(&load, response, lag.delay_ns, plain_w, 1);
+    for (size_t echo = 0; ready && echo < FIT_ECHOES; echo++) {
+        float *cells = work->rows + work->columns + echo;
+        load_sample(&load, response, lag.delay_ns + readings_later[echo] * response->cadence_ns, cells,
+                    work->width);
+        for (size_t i = 0; i < work->count; i++)
+            cells[i * work->width] -= plain_w[i];
+        work->fit->powers_w[work->columns + echo] = 0;
+    }
+    free(load.bins);
+    free(plain_w);
+    return ready;
+}
+
+static bool build_rows(struct work *work, bool seek_lag)
 {
     const struct response *response = work->problem->response;
+    struct fit *fit = work->fit;
     struct load load;
-    if (!load_build(&load, response->trail, work->width, work->problem->columns, NULL))
-        return false;
-    load_smooth(&load, response->trail, work->fit->lag.constant_ns);
-    load_sample(&load, response, work->fit->lag.delay_ns, work->rows);
+    bool ready = load_build(&load, response->trail, work->columns, work->problem->columns) &&
+                 (!seek_lag || response_find_lag(response, &load, fit->powers_w, work->weights, &fit->lag));
+    if (ready) {
+        load_smooth(&load, response->trail, fit->lag.constant_ns);
+        load_sample(&load, response, fit->lag.delay_ns, work->rows, work->width);
+        ready = add_echoes(work, &load);
+        whiten(work);
+    }
     free(load.bins);
-    whiten(work);
-    return true;
+    return ready;
 }
 
 static double busy_share(const struct work *work, size_t i)
 {
     double share = 0;
-    for (size_t column = 1; column < work->width; column++)
+    for (size_t column = 1; column < work->columns; column++)
         share += work->rows[i * work->width + column];
     return share;
 }
@@ -84,8 +117,9 @@ static void choose_prior(struct work *work)
     work->prior_spread_w[FIT_IDLE_COLUMN] = work->prior_w[FIT_IDLE_COLUMN] * (isnan(idle_w) ? 0.5 : 0.1);
     double mean_w = (sum_w - (double)work->count * work->prior_w[FIT_IDLE_COLUMN]) / busy;
     for (size_t column = 1; column < work->width; column++) {
-        work->prior_w[column] = fmin(fmax(mean_w, 0), 2 * work->problem->spread_w);
-        work->prior_spread_w[column] = work->problem->spread_w;
+        work->prior_w[column] =
+            column < work->columns ? fmin(fmax(mean_w, 0), 2 * work->problem->spread_w) : 0;
+        work->prior_spread_w[column] = column < work->columns ? work->problem->spread_w : echo_spread;
     }
     for (size_t column = 0; column < work->width; column++)
         work->fit->powers_w[column] = work->prior_w[column];
@@ -134,9 +168,9 @@ static void add_group(const struct work *work, size_t first, size_t end, struct 
     equations_observe(equations, sums, weighted_w, -1 / (sums[FIT_IDLE_COLUMN] + 1 / (offset_w * offset_w)));
 }
 
-static void add_prior(struct work *work, size_t first_column, double factor)
+static void add_prior(struct work *work, size_t first_column, size_t end, double factor)
 {
-    for (size_t column = first_column; column < work->width; column++) {
+    for (size_t column = first_column; column < end; column++) {
         double precision = factor * pow(work->prior_spread_w[column], -2);
         work->all.left[column][column] += precision;
         work->all.right[column] += precision * work->prior_w[column];
@@ -147,7 +181,7 @@ static bool solve_once(struct work *work)
 {
     reweigh(work);
     work->all = (struct equations){work->width};
-    add_prior(work, FIT_IDLE_COLUMN, 1);
+    add_prior(work, FIT_IDLE_COLUMN, work->width, 1);
     for (size_t fold = 0; fold < FIT_FOLDS; fold++) {
         size_t end = (fold + 1) * work->count / FIT_FOLDS;
         work->folds[fold] = (struct equations){work->width};
@@ -155,13 +189,15 @@ static bool solve_once(struct work *work)
             add_group(work, first, MIN(first + MAX_GROUP_READINGS, end), &work->folds[fold]);
         equations_add(&work->all, &work->folds[fold], 1);
     }
-    return equations_solve_non_negative(&work->all, work->fit->powers_w);
+    return equations_solve_non_negative(&work->all, work->columns, work->fit->powers_w);
 }
 
 static bool leave_folds_out(struct work *work)
 {
-    struct equations *rest = &work->fit->precision;
-    add_prior(work, FIT_IDLE_COLUMN + 1, pow(doubted_prior, -2) - 1);
+    struct equations *rest = &work->fit->doubted;
+    work->fit->precision = work->all;
+    add_prior(work, FIT_IDLE_COLUMN + 1, work->columns, pow(doubted_prior, -2) - 1);
+    add_prior(work, work->columns, work->width, pow(doubted_echo, -2) - 1);
     for (size_t fold = 0; fold < FIT_FOLDS; fold++) {
         *rest = work->all;
         equations_add(rest, &work->folds[fold], -1);
@@ -169,8 +205,8 @@ static bool leave_folds_out(struct work *work)
             return false;
         equations_solve(rest, rest->right, work->fit->folds_w[fold]);
     }
-    work->fit->precision = work->all;
-    return equations_factor(&work->fit->precision);
+    *rest = work->all;
+    return equations_factor(&work->fit->precision) && equations_factor(&work->fit->doubted);
 }
 
 static bool iterate(struct work *work)
@@ -179,10 +215,7 @@ static bool iterate(struct work *work)
     struct fit *fit = work->fit;
     fit->lag = (struct lag){0, problem->response->cadence_ns};
     for (int round = 0; round <= LAG_SEARCHES; round++) {
-        for (size_t part = 0; part < problem->part_count; part++)
-            work->part_powers_w[part] = fit->powers_w[problem->columns[part]];
-        if ((round && !response_find_lag(problem->response, work->part_powers_w, work->weights, &fit->lag)) ||
-            !build_rows(work))
+        if (!build_rows(work, round > 0))
             return false;
         if (!round)
             choose_prior(work);
@@ -207,15 +240,14 @@ bool fit_solve(const struct fit_problem *problem, struct fit *fit)
                           fit,
                           count,
                           problem->column_count,
-                          calloc(count * problem->column_count, sizeof(float)),
+                          problem->column_count + FIT_ECHOES,
+                          calloc(count * (problem->column_count + FIT_ECHOES), sizeof(float)),
                           calloc(count, sizeof(double)),
-                          calloc(count, sizeof(double)),
-                          calloc(problem->part_count, sizeof(double))};
-    bool done = work->rows && work->readings_w && work->weights && work->part_powers_w && iterate(work);
+                          calloc(count, sizeof(double))};
+    bool done = work->rows && work->readings_w && work->weights && iterate(work);
     free(work->rows);
     free(work->readings_w);
     free(work->weights);
-    free(work->part_powers_w);
     free(work);
     return done;
 }
@@ -233,7 +265,7 @@ double fit_margin_j(const struct fit *fit, const double *seconds)
 {
     size_t width = fit->precision.size;
     double solved[MAX_UNKNOWNS] = {0}, energies_j[FIT_FOLDS], mean_j = 0, scatter = 0;
-    equations_solve(&fit->precision, seconds, solved);
+    equations_solve(&fit->doubted, seconds, solved);
     for (size_t fold = 0; fold < FIT_FOLDS; fold++) {
         energies_j[fold] = dot(seconds, fit->folds_w[fold], width);
         mean_j += energies_j[fold] / FIT_FOLDS;

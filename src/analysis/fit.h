@@ -5,12 +5,14 @@
 #include "analysis/equations.h"
 #include "analysis/response.h"
 
-enum { FIT_IDLE_COLUMN, FIT_FOLDS = 16 };
+/* After the columns come the echoes: unknowns that mend the shape of the sensor's response, and cost nothing.
+ */
+enum { FIT_IDLE_COLUMN, FIT_FOLDS = 16, FIT_ECHOES = 10, FIT_MAX_COLUMNS = MAX_UNKNOWNS - FIT_ECHOES };
 
 struct fit_problem {
     const struct response *response;
     const int32_t *columns; /* by part; from 1 */
-    size_t part_count, column_count;
+    size_t column_count;
     double idle_w;   /* NaN if the card was never seen idle */
     double spread_w; /* how far kernels' powers differ, before the readings are seen */
 };
@@ -19,7 +21,7 @@ struct fit {
     bool valid;
     struct lag lag;
     double powers_w[MAX_UNKNOWNS];
-    struct equations precision;              /* factored */
+    struct equations precision, doubted;     /* factored; the intervals' assumes less of the unknowns */
     double folds_w[FIT_FOLDS][MAX_UNKNOWNS]; /* the powers without each part of the readings */
 };
 

@@ -81,7 +81,7 @@ bool response_select(struct response *response)
         response->observations.count = 0;
         return true;
     }
-    if (!even_out(response) || !load_build(&busy, response->trail, 1, NULL, NULL))
+    if (!even_out(response) || !load_build(&busy, response->trail, 1, NULL))
         return false;
     struct observation *rows = response->observations.items;
     /* The reasons are read less often than the power, and so tell of a limit late. */
@@ -102,8 +102,7 @@ void response_free(struct response *response)
     array_free(&response->observations);
 }
 
-bool load_build(struct load *load, const struct trail *trail, size_t width, const int32_t *columns,
-                const double *factors)
+bool load_build(struct load *load, const struct trail *trail, size_t width, const int32_t *columns)
 {
     *load = (struct load){width, calloc(trail->blocks.count * TRAIL_BLOCK_BINS * width + 1, sizeof(float))};
     for (size_t block = 0; load->bins && block < trail->blocks.count; block++) {
@@ -113,13 +112,25 @@ bool load_build(struct load *load, const struct trail *trail, size_t width, cons
          * variation that it does not have. */
         array_each (entry, &trail->blocks.items[block].entries) {
             uint32_t part = entry->place / TRAIL_BLOCK_BINS, bin = entry->place % TRAIL_BLOCK_BINS;
-            float *edge = bins + bin * width + (columns ? (size_t)columns[part] : 0),
-                  factor = factors ? (float)factors[part] : 1;
-            edge[0] += (entry->share - entry->late) * factor;
-            edge[continues || bin + 1 < TRAIL_BLOCK_BINS ? width : 0] += entry->late * factor;
+            float *edge = bins + bin * width + (columns ? (size_t)columns[part] : 0);
+            edge[0] += entry->share - entry->late;
+            edge[continues || bin + 1 < TRAIL_BLOCK_BINS ? width : 0] += entry->late;
         }
     }
     return load->bins != NULL;
+}
+
+bool load_sum(struct load *sum, const struct load *load, const struct trail *trail, const double *powers_w)
+{
+    size_t count = trail->blocks.count * TRAIL_BLOCK_BINS;
+    *sum = (struct load){1, calloc(count + 1, sizeof(float))};
+    for (size_t bin = 0; sum->bins && bin < count; bin++) {
+        double power_w = 0;
+        for (size_t column = 0; column < load->width; column++)
+            power_w += load->bins[bin * load->width + column] * powers_w[column];
+        sum->bins[bin] = (float)power_w;
+    }
+    return sum->bins != NULL;
 }
 
 void load_smooth(struct load *load, const struct trail *trail, double constant_ns)
@@ -139,7 +150,8 @@ void load_smooth(struct load *load, const struct trail *trail, double constant_n
     }
 }
 
-void load_sample(const struct load *load, const struct response *response, double delay_ns, float *rows)
+void load_sample(const struct load *load, const struct response *response, double delay_ns, float *rows,
+                 size_t stride)
 {
     const struct trail *trail = response->trail;
     array_each (row, &response->observations) {
@@ -154,7 +166,8 @@ void load_sample(const struct load *load, const struct response *response, doubl
         float beyond = (float)(position - (double)bin);
         const float *before = load->bins + bin * load->width, *after = before + load->width;
         for (size_t column = 0; column < load->width; column++)
-            *rows++ = before[column] + beyond * (after[column] - before[column]);
+            rows[column] = before[column] + beyond * (after[column] - before[column]);
+        rows += stride;
     }
 }
 
@@ -175,22 +188,23 @@ static double misfit(const struct response *response, const float *predicted, co
     return yy - y * y / sum - (spread > 0 ? shared * shared / spread : 0);
 }
 
-bool response_find_lag(const struct response *response, const double *powers_w, const double *weights,
-                       struct lag *lag)
+bool response_find_lag(const struct response *response, const struct load *load, const double *powers_w,
+                       const double *weights, struct lag *lag)
 {
     /* In readings. They span sensors that answer at once and those that average over ten. */
     static const double constants[] = {0.1, 0.2, 0.35, 0.5, 0.62, 0.75, 0.9, 1.2, 1.8, 3, 5};
-    static const double delays[] = {-0.4, -0.25, -0.1, 0, 0.07, 0.15, 0.22, 0.3, 0.4, 0.55, 0.75, 1, 1.4, 2};
+    static const double delays[] = {-1,   -0.75, -0.55, -0.4, -0.25, -0.1, 0,   0.07, 0.15,
+                                    0.22, 0.3,   0.4,   0.55, 0.75,  1,    1.4, 2};
     size_t bytes = response->trail->blocks.count * TRAIL_BLOCK_BINS * sizeof(float);
     struct load raw, smooth = {1, malloc(bytes + 1)};
     float *predicted = calloc(response->observations.count + 1, sizeof *predicted);
-    bool ready = load_build(&raw, response->trail, 1, NULL, powers_w) && smooth.bins && predicted;
+    bool ready = load_sum(&raw, load, response->trail, powers_w) && smooth.bins && predicted;
     double least = INFINITY;
     for (size_t i = 0; ready && i < COUNT_OF(constants); i++) {
         memcpy(smooth.bins, raw.bins, bytes);
         load_smooth(&smooth, response->trail, constants[i] * response->cadence_ns);
         for (size_t j = 0; j < COUNT_OF(delays); j++) {
-            load_sample(&smooth, response, delays[j] * response->cadence_ns, predicted);
+            load_sample(&smooth, response, delays[j] * response->cadence_ns, predicted, 1);
             double left = misfit(response, predicted, weights);
             if (left < least)
                 *lag = (struct lag){delays[j] * response->cadence_ns, constants[i] * response->cadence_ns};

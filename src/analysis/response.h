@@ -35,15 +35,17 @@ struct load {
     float *bins;
 };
 
-/* Adds each part to the series `columns[part]`, times `factors[part]`. Either may be NULL, for 0 and for 1.
- */
-bool load_build(struct load *load, const struct trail *trail, size_t width, const int32_t *columns,
-                const double *factors);
+/* Adds each part to the series `columns[part]`, or for NULL to the first. These return false when memory runs
+ * out. */
+bool load_build(struct load *load, const struct trail *trail, size_t width, const int32_t *columns);
+/* Makes one series of them, each times its power. */
+bool load_sum(struct load *sum, const struct load *load, const struct trail *trail, const double *powers_w);
 /* Replaces a load with what the sensor makes of it, but for the delay. */
 void load_smooth(struct load *load, const struct trail *trail, double constant_ns);
-/* Gives `width` values for each observation. */
-void load_sample(const struct load *load, const struct response *response, double delay_ns, float *rows);
+/* Gives `width` values for each observation, in rows that begin `stride` values apart. */
+void load_sample(const struct load *load, const struct response *response, double delay_ns, float *rows,
+                 size_t stride);
 
-/* The lag with which this power of each part best explains the readings. False when memory runs out. */
-bool response_find_lag(const struct response *response, const double *powers_w, const double *weights,
-                       struct lag *lag);
+/* The lag with which this power of each series best explains the readings. False when memory runs out. */
+bool response_find_lag(const struct response *response, const struct load *load, const double *powers_w,
+                       const double *weights, struct lag *lag);

@@ -94,7 +94,7 @@ static size_t choose_columns(struct tariff *tariff)
     array_sort(&ranked, compare_rankings);
     array_each (rank, &ranked) {
         struct part *part = rank->part;
-        if (!pools && own < MAX_UNKNOWNS - MAX_POOLS && part->heard_s >= least_share * heard_s) {
+        if (!pools && own < FIT_MAX_COLUMNS - MAX_POOLS && part->heard_s >= least_share * heard_s) {
             part->column = (int32_t)own++;
             continue;
         }
@@ -116,8 +116,8 @@ static bool run_fit(struct tariff *tariff)
     if (!tariff->trail.blocks.count)
         return true;
     int32_t *columns = calloc(tariff->parts.count, sizeof *columns);
-    struct fit_problem problem = {&tariff->response,      columns,       tariff->parts.count,
-                                  choose_columns(tariff), books->idle_w, tariff->spread_w};
+    struct fit_problem problem = {&tariff->response, columns, choose_columns(tariff), books->idle_w,
+                                  tariff->spread_w};
     for (size_t part = 0; columns && part < tariff->parts.count; part++)
         columns[part] = tariff->parts.items[part].column;
     bool done = columns && problem.column_count && response_select(&tariff->response) &&

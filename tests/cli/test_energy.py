@@ -96,10 +96,28 @@ class Simulated(EnergyTest):
                 card.now_ms += gap_ms
         return card, self.imported(card.write(self.folder / "card", chance))
 
+    def simulate_periodic(self, seed):
+        """One step of 3 to 300 ms, with its idle gap, over and over: the sensor sees only one waveform."""
+        chance = random.Random(seed)
+        powers_w = {f"k{number}": chance.uniform(150, 700) for number in range(chance.randint(2, 4))}
+        card = Card(powers_w, chance.uniform(60, 150), delay_ms=chance.uniform(0, 8), lag_ms=chance.uniform(8, 20))
+        scale_ms, jitter = 100 ** chance.random(), chance.choice([0, 0.02, 0.1])
+        *durations_ms, gap_ms = (scale_ms * chance.uniform(0.3, 1.2) for _ in range(len(powers_w) + 1))
+        while card.now_ms < 7000:
+            for name, duration_ms in zip(powers_w, durations_ms):
+                card.run(name, duration_ms)
+            card.now_ms += gap_ms + scale_ms * chance.uniform(0, jitter)
+        return card, self.imported(card.write(self.folder / "card", chance))
+
     def test_intervals_hold_at_least_nine_times_in_ten(self):
+        self.check_intervals(map(self.simulate, range(40)))
+
+    def test_a_loop_that_repeats_exactly_is_not_fitted_to_the_sensors_ripple(self):
+        self.check_intervals(map(self.simulate_periodic, range(60)))
+
+    def check_intervals(self, trials):
         outcomes = {"fitted": [], "time-share": []}
-        for seed in range(40):
-            card, report = self.simulate(seed)
+        for card, report in trials:
             self.assert_books_balance(report)
             for kernel in report["kernels"]:
                 outcomes[kernel["energy_method"]].append(holds(kernel, card.powers_w[kernel["name"]]))
