@@ -11,6 +11,6 @@ struct baseline {
     double idle_energy_j; /* the same, over the time in which nothing ran */
 };
 
-/* `busy` has the telemetry's bins, and holds the share of each in which work ran. False when memory runs out.
- */
+/* `busy` has the telemetry's bins, and holds the share of each in which work ran. False when memory
+ * runs out. */
 bool baseline_estimate(const struct gpu_telemetry *gpu, const struct bins *busy, struct baseline *baseline);

@@ -11,8 +11,8 @@ struct span {
 
 typedef ARRAY(struct span) span_array;
 
-/* It remembers the latest 262,144 separate spans. An interval that reaches back past them counts from there.
- */
+/* It remembers the latest 262,144 separate spans. An interval that reaches back past them counts
+ * from there. */
 struct coverage {
     span_array spans, added, merged;
     int64_t forgotten_until_ns;

@@ -5,8 +5,8 @@
 #include "analysis/equations.h"
 #include "analysis/response.h"
 
-/* After the columns come the echoes: unknowns that mend the shape of the sensor's response, and cost nothing.
- */
+/* After the columns come the echoes: unknowns that mend the shape of the sensor's response, and
+ * cost nothing. */
 enum { FIT_IDLE_COLUMN, FIT_FOLDS = 16, FIT_ECHOES = 10, FIT_MAX_COLUMNS = MAX_UNKNOWNS - FIT_ECHOES };
 
 struct fit_problem {

@@ -7,8 +7,8 @@
 
 /* Utilisation lags the work and counts its gaps. It tells of other work only this far from any traced. */
 #define UTIL_REACH_NS (600 * MILLISECOND)
-/* Where nothing lists the processes, so much more utilisation than trace means that somebody else was there.
- */
+/* Where nothing lists the processes, so much more utilisation than trace means that somebody else
+ * was there. */
 static const double unexplained_share = 0.15;
 static const double negligible_share = 0.03;
 

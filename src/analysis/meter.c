@@ -163,15 +163,15 @@ double meter_lag_s(const struct meter *meter)
 struct energy meter_read_region(struct meter *meter)
 {
     struct energy energy = meter_read(meter);
-    /* The counter may still owe its last step, in which the card may have drawn more than it does at the end.
-     */
+    /* The counter may still owe its last step, in which the card may have drawn more than it does at
+     * the end. */
     if (energy.from_counter)
         energy.uncertainty_j = fmax(energy.uncertainty_j, meter->highest_power_w * counter_step_s);
     if (!meter_has_fine_power(meter) || isnan(meter->first_power_w))
         return energy;
     double lag_s = meter_lag_s(meter), window_s = to_seconds(span_length(meter->window));
-    /* Of a window shorter than the lag the sensor has seen little: the card may have drawn up to its limit.
-     */
+    /* Of a window shorter than the lag the sensor has seen little: the card may have drawn up to
+     * its limit. */
     double unseen_s = fmax(fmin(window_s, 2 * lag_s - window_s), 0);
     energy.joules =
         fmax(energy.joules + fmin(lag_s, window_s) * (meter->last_power_w - meter->first_power_w), 0);

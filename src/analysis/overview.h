@@ -1,6 +1,6 @@
 /* Thins the devices' samples into steps that widen as the run gets older, so that its size grows only
- * with the logarithm of the run's length. A level becomes its mean over the step, which keeps its integral.
- */
+ * with the logarithm of the run's length. A level becomes its mean over the step, which keeps
+ * its integral. */
 #pragma once
 
 #include "base/keys.h"

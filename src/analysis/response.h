@@ -22,8 +22,8 @@ struct response {
     double cadence_ns;
 };
 
-/* Takes the readings in order, and keeps those that fall in the trail's blocks. False when memory runs out.
- */
+/* Takes the readings in order, and keeps those that fall in the trail's blocks. False when memory
+ * runs out. */
 bool response_observe(struct response *response, int64_t time_ns, double power_w, bool spoiled);
 /* Evens out their timestamps, and leaves only those that can tell of the work. */
 bool response_select(struct response *response);

@@ -196,8 +196,8 @@ static bool share_gap(struct scheduler *scheduler, struct span gap, int32_t ende
         if (!segments_add(segments, span_clip(span, shared), turn->owner))
             return false;
         struct waiter *waiter = find_waiter(scheduler, turn->owner);
-        /* A sliver of a turn is only the error of the slice's length, and must not cost its owner its place.
-         */
+        /* A sliver of a turn is only the error of the slice's length, and must not cost its owner
+         * its place. */
         if (waiter && (span_length(span) > costs.switch_ns || turn == scheduler->plan.items))
             waiter->ran_ns = span.end_ns - 1;
         if (waiter && (turn != scheduler->plan.items || turn->owner != scheduler->last.seat))

@@ -52,8 +52,8 @@ struct guess stretch_guess(const struct habit *habit, int64_t duration_ns, const
 {
     double duration = (double)duration_ns, shortest = (double)habit->shortest_ns,
            slice = (double)scheduler->slice_ns, turn = slice + (double)scheduler->switch_ns;
-    /* A preemption takes two switches. But a kernel longer than a slice may never have been seen without one.
-     */
+    /* A preemption takes two switches. But a kernel longer than a slice may never have been seen
+     * without one. */
     bool seen_whole = shortest < slice || company.unknown;
     if (seen_whole && duration < shortest + 2 * (double)scheduler->switch_ns)
         return (struct guess){duration, duration * (1 - INTERFERENCE)};

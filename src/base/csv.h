@@ -24,8 +24,8 @@ struct csv_row {
 /* Splits some text of the current line. */
 int csv_split(struct csv_row *row, const struct lines *lines, const char *text, char separator,
               struct error *error);
-/* Reads the next row that is not blank, over as many lines as its quotes span. At the end it has no fields.
- */
+/* Reads the next row that is not blank, over as many lines as its quotes span. At the end it has
+ * no fields. */
 int csv_next(struct csv_row *row, struct lines *lines, char separator, struct error *error);
 void csv_row_free(struct csv_row *row);
 

@@ -1,5 +1,5 @@
-/* Failures travel up as a code and a sentence. A function that takes a `struct error` returns 0 or the code.
- */
+/* Failures travel up as a code and a sentence. A function that takes a `struct error` returns 0 or
+ * the code. */
 #pragma once
 
 enum error_code {

@@ -1,5 +1,5 @@
-/* A text file as lines of UTF-8, however it was saved: with a byte order mark, as UTF-16, with any line end.
- */
+/* A text file as lines of UTF-8, however it was saved: with a byte order mark, as UTF-16, with any
+ * line end. */
 #pragma once
 
 #include "base/array.h"

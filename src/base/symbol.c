@@ -75,8 +75,8 @@ static void count_components(struct census *census, const struct demangle_compon
     }
 }
 
-/* The printer searches a pack expansion without writing anything, so the limit on its output comes too late.
- */
+/* The printer searches a pack expansion without writing anything, so the limit on its output comes
+ * too late. */
 static bool is_printable(const char *mangled)
 {
     void *block = NULL;

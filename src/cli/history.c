@@ -81,8 +81,8 @@ static int parse_moment(const char *option, const char *text, int64_t *time_ns, 
     return 0;
 }
 
-/* A folder of plain tables or of other recordings is not for us. An empty one is, to be told what it lacks.
- */
+/* A folder of plain tables or of other recordings is not for us. An empty one is, to be told what
+ * it lacks. */
 static bool is_history_folder(const char *path)
 {
     struct stat status;

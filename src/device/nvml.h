@@ -46,7 +46,6 @@ struct device {
 };
 
 enum reading_state nvml_state(int result);
-double nvml_number(int type, union ml_value value);
 /* The memory as nvidia-smi shows it, without what the driver reserves. */
 int nvml_memory(ml_device handle, struct ml_memory *memory);
 

@@ -10,7 +10,7 @@ enum { POWER_BUFFER_ROOM = 512 };
 /* Samples that are closer together give 0 or NaN. */
 #define MIN_ACTIVITY_SPAN_NS (110 * MILLISECOND)
 
-double nvml_number(int type, union ml_value value)
+static double nvml_number(int type, union ml_value value)
 {
     switch (type) {
     case ML_VALUE_DOUBLE:

@@ -15,8 +15,8 @@ const char query_of_schema[] = "SELECT name AS \"table\", (SELECT group_concat(n
 
 static const char scratch[] = "the query's temporary tables";
 
-/* The query runs in a scratch database, never in the recording. Its tables are filled only if it reads them.
- */
+/* The query runs in a scratch database, never in the recording. Its tables are filled only if it
+ * reads them. */
 struct query {
     sqlite3 *database;
     struct datasets datasets;
@@ -146,8 +146,8 @@ static bool mentions(const char *sql, const char *word)
     return false;
 }
 
-/* SQLite does not announce what only USING or NATURAL reads, so there the words of the statement count too.
- */
+/* SQLite does not announce what only USING or NATURAL reads, so there the words of the statement
+ * count too. */
 static column_set columns_needed(const struct query *query, const struct dataset *dataset, const char *sql)
 {
     column_set read = query->read.items[dataset - query->datasets.all.items];

@@ -162,8 +162,8 @@ static double unlikeness(const struct glances *glances, size_t lag)
     return varying > 0 ? sum / varying : 1;
 }
 
-/* One GPU's readings are most like their neighbours. Those of several in turn are most like their own last.
- */
+/* One GPU's readings are most like their neighbours. Those of several in turn are most like their
+ * own last. */
 static int period_of_readings(const struct glances *glances)
 {
     size_t period = 1;

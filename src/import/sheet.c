@@ -107,8 +107,8 @@ const char *sheet_text(const struct sheet *sheet, int column)
     return csv_field(&sheet->row, sheet->positions[column]);
 }
 
-/* Every table's rows have a number. Those that have none are a repeated header, units, a comment or a rule.
- */
+/* Every table's rows have a number. Those that have none are a repeated header, units, a comment or
+ * a rule. */
 static bool has_no_digit(const struct sheet *sheet)
 {
     array_each (field, &sheet->row.fields)

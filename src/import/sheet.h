@@ -20,8 +20,8 @@ struct sheet {
 };
 
 /* Finds the header, under any title lines, by the first `required` names; the others may be absent. An empty
- * file is a sheet with no rows. `name` stands for the file in messages. Close the sheet after a failure too.
- */
+ * file is a sheet with no rows. `name` stands for the file in messages. Close the sheet after a
+ * failure too. */
 int sheet_open(struct sheet *sheet, const char *path, const char *name, const char *const *names,
                int required, struct error *error);
 void sheet_close(struct sheet *sheet);

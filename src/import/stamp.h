@@ -27,8 +27,8 @@ struct stamp {
 
 /* Reads a stamp at the start of some text. Returns its length, or 0 if there is none. */
 size_t stamp_read(const char *text, struct stamp *stamp);
-/* Reads a number as a stamp: a spreadsheet's days, or the Unix time in any unit from seconds to nanoseconds.
- */
+/* Reads a number as a stamp: a spreadsheet's days, or the Unix time in any unit from seconds
+ * to nanoseconds. */
 bool stamp_from_days(long double days, struct stamp *stamp);
 bool stamp_from_count(long double count, struct stamp *stamp);
 /* Reads Z, UTC, +02:00 or an abbreviation such as CEST. Returns its length, or 0. */

@@ -97,8 +97,8 @@ static int read_dimensions(const struct sheet *sheet, int column, uint32_t max, 
                : 0;
 }
 
-/* A copy's source and target, as in pageable>device, or a memset's target. Unknown words are unknown kinds.
- */
+/* A copy's source and target, as in pageable>device, or a memset's target. Unknown words are
+ * unknown kinds. */
 static void read_memory_kinds(const char *cell, struct event *event)
 {
     char text[CELL_BYTES], *rest = NULL;

@@ -17,8 +17,8 @@ struct release {
 static const struct release releases[] = {
     {13, "libcupti.so.13"}, {12, "libcupti.so.12"}, {11, "libcupti.so.11.8"}};
 
-/* Where libcupti lies from libcudart: a wheel of 13 or conda, a wheel of 11 or 12, and two toolkit layouts.
- */
+/* Where libcupti lies from libcudart: a wheel of 13 or conda, a wheel of 11 or 12, and two
+ * toolkit layouts. */
 static const char *const from_runtime[] = {".", "../../cuda_cupti/lib", "../extras/CUPTI/lib64",
                                            "../../../extras/CUPTI/lib64"};
 

@@ -104,8 +104,8 @@ static const void *register_wide(const void *domain, const wchar_t *wide)
     return register_text(domain, narrow(wide, text));
 }
 
-/* NVIDIA's libraries put a range around each call. Those are not the program's, which must not pay for them.
- */
+/* NVIDIA's libraries put a range around each call. Those are not the program's, which must not pay
+ * for them. */
 static const void *create_domain(const char *name)
 {
     static const char *const libraries[] = {"NCCL",     "CCCL",     "cuBLAS",  "cuDNN",

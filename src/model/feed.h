@@ -36,8 +36,8 @@ void feed_mark(struct feed *feed, const char *kind, int32_t gpu, int32_t process
 
 /* The rest need the lock. */
 
-/* Notes any step of the wall clock, and returns what must be added to the timeline's time to get the wall's.
- */
+/* Notes any step of the wall clock, and returns what must be added to the timeline's time to get
+ * the wall's. */
 int64_t feed_watch_wall_clock(struct feed *feed);
 /* Moves a recent stamp of the wall clock, as the drivers give them, onto the timeline. */
 int64_t feed_from_wall(const struct feed *feed, int64_t wall_ns, int64_t now_ns);

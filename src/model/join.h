@@ -20,7 +20,7 @@ static inline int32_t id_map_get(const id_map *map, int32_t id)
 
 /* Fills an initialised catalog, but for its marks, and the parts' maps. The parts are in order of start. */
 int join_catalogs(struct catalog *joined, struct join_part *parts, size_t count, struct error *error);
-/* Apart from the rest, because a recording marks its damage only as it is read. False when memory runs out.
- */
+/* Apart from the rest, because a recording marks its damage only as it is read. False when memory
+ * runs out. */
 bool join_marks(struct catalog *joined, const struct join_part *parts, size_t count);
 void join_part_free(struct join_part *part);

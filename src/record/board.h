@@ -45,8 +45,8 @@ struct board {
     struct board_header header;
 };
 
-/* Opens a user's folder of boards, which must be theirs alone, and makes it if asked. Returns -1 otherwise.
- */
+/* Opens a user's folder of boards, which must be theirs alone, and makes it if asked. Returns
+ * -1 otherwise. */
 int board_folder_open(uid_t user, bool create);
 typedef ARRAY(uid_t) uid_array;
 void board_list_users(uid_array *users);

@@ -170,8 +170,8 @@ static int64_t pass_signals_on(const struct launch *launch, struct relay *relay,
     return next_ns;
 }
 
-/* The shell sees only gputally, which therefore stops when the program does. A debugger's stop is left alone.
- */
+/* The shell sees only gputally, which therefore stops when the program does. A debugger's stop is
+ * left alone. */
 static void follow_stop(const struct relay *relay, int number)
 {
     bool in_foreground = tcgetpgrp(STDIN_FILENO) == getpgrp() || tcgetpgrp(STDERR_FILENO) == getpgrp();

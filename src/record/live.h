@@ -1,5 +1,5 @@
-/* The last moments of this machine's GPUs, with the traces of this user's runs, for `ps`, `top` and `serve`.
- */
+/* The last moments of this machine's GPUs, with the traces of this user's runs, for `ps`, `top`
+ * and `serve`. */
 #pragma once
 
 #include "analysis/coverage.h"

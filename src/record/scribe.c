@@ -92,8 +92,8 @@ void scribe_deliver(struct scribe *scribe, const struct delivery *delivery)
     gate_unlock(&scribe->gate);
 }
 
-/* Needs the scribe's lock. Rows that failed to commit are still with the writer, and count against the bound.
- */
+/* Needs the scribe's lock. Rows that failed to commit are still with the writer, and count against
+ * the bound. */
 static void take_delivery(struct scribe *scribe)
 {
     catalog_snapshot(&scribe->catalog, &scribe->delivered);

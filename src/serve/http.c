@@ -185,8 +185,8 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
     (void)peer, (void)size;
     if (http->client_count >= http->max_clients)
         drop(TAILQ_FIRST(&http->clients));
-    /* libevent closes a dropped client later in its loop, and a newcomer must be read before the next comes.
-     */
+    /* libevent closes a dropped client later in its loop, and a newcomer must be read before the
+     * next comes. */
     evconnlistener_disable(listener);
     event_add(http->resume, &(struct timeval){0});
     struct client *client = calloc(1, sizeof *client);

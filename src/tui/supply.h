@@ -1,5 +1,5 @@
-/* Fills a reel from a thread of its own, so that neither a hung driver nor a long file holds up a key.
- */
+/* Fills a reel from a thread of its own, so that neither a hung driver nor a long file holds up
+ * a key. */
 #pragma once
 
 #include "base/thread.h"

@@ -69,8 +69,8 @@ double axis_position(const struct axis *axis, double value);
 /* The n-th tick from the low end, in the units of the label. Returns false past the high end. */
 bool axis_tick(const struct axis *axis, int n, double *tick, char text[32]);
 
-/* Receives a line's strokes, in positions from 0 to 1 and clipped to them. A new stroke starts with `moved`.
- */
+/* Receives a line's strokes, in positions from 0 to 1 and clipped to them. A new stroke starts
+ * with `moved`. */
 typedef void pen_function(void *context, double x, double y, bool moved);
 void chart_trace(const struct chart *chart, const struct panel *panel, const struct line *line,
                  pen_function *pen, void *context);

@@ -1,5 +1,5 @@
-/* The one table model. A table is an array of structs and a list of columns, and prints as text, CSV or JSON.
- */
+/* The one table model. A table is an array of structs and a list of columns, and prints as text, CSV
+ * or JSON. */
 #pragma once
 
 #include "base/array.h"

@@ -1,5 +1,5 @@
-/* A fake libcuda.so.1: the real driver's calls that gputally makes, and a few of its own for test programs.
- */
+/* A fake libcuda.so.1: the real driver's calls that gputally makes, and a few of its own for
+ * test programs. */
 #pragma once
 
 #include "inject/cupti_abi.h"

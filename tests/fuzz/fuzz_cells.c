@@ -1,5 +1,5 @@
-/* Feeds the parsers of numbers, names and stamps alone, which is a thousand times faster than through a file.
- */
+/* Feeds the parsers of numbers, names and stamps alone, which is a thousand times faster than through
+ * a file. */
 #include "fuzz.h"
 
 #include "base/csv.h"

@@ -1,6 +1,6 @@
 /* Feeds the reader, and the analysis behind it. An input that is an SQLite file is read as it is. Checksums
- * would stop nearly all changes to that, so any other input is a recipe for a well-formed file of wild rows.
- */
+ * would stop nearly all changes to that, so any other input is a recipe for a well-formed file of
+ * wild rows. */
 #include "fuzz.h"
 
 #include "base/path.h"
