@@ -71,7 +71,7 @@ static bool add_job(struct machine *machine, struct bill *bill, int32_t gpu, dou
         line.amounts.of[AMOUNT_WORK_J] = work_s * work_w * (0.95 + 0.1 * random_share(machine));
         line.amounts.of[AMOUNT_HELD_IDLE_J] = (of[AMOUNT_HELD_S] / PROCESSES_A_JOB - work_s) * idle_w;
         for (int amount = AMOUNT_WORK_S; amount < PROCESS_AMOUNTS; amount++)
-            amount_add(&of[amount], line.amounts.of[amount]);
+            add_known(&of[amount], line.amounts.of[amount]);
         machine->billed[user].work_s += work_s;
         machine->billed[user].work_j += line.amounts.of[AMOUNT_WORK_J];
         if (!array_push(&bill->lines, line))

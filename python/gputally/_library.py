@@ -99,7 +99,8 @@ def call(name: str, *arguments: Any) -> None:
     passed = [ctypes.byref(each) if isinstance(each, Sized) else each for each in arguments]
     code = getattr(library(), f"gputally_{name}")(*passed)
     if code:
-        raise Error(decode(library().gputally_last_error()), code)
+        message = decode(library().gputally_last_error())
+        raise Error(message.replace("replace it with --force", "replace it with overwrite=True"), code)
 
 
 def decode(text: bytes) -> str:

@@ -156,11 +156,13 @@ static void describe_durations(struct activity *row)
 /* A narrow interval reads best as a percentage, and a wide one as its ends. */
 static void describe_power(struct activities *activities, struct activity *row)
 {
-    row->power_w = row->energy_j / row->time_s;
-    row->power_low_w = row->energy_low_j / row->time_s;
-    row->power_high_w = row->energy_high_j / row->time_s;
+    row->power_w = row->energy_j / row->priced_s;
+    row->power_low_w = row->energy_low_j / row->priced_s;
+    row->power_high_w = row->energy_high_j / row->priced_s;
     if (!isfinite(row->power_w))
         return;
+    /* A name that is fitted for nearly all its time is not spoiled by a stray call in another process. */
+    row->energy_method = row->unfitted_s <= row->priced_s / 100 ? "fitted" : "time-share";
     char text[128];
     double error_pct =
         100 * fmax(row->power_high_w - row->power_w, row->power_w - row->power_low_w) / row->power_w;

@@ -13,7 +13,7 @@ struct activity {
     double p90_s, p95_s, p99_s, first_s, warmup_calls, warmup_time_s, steady_avg_s;
     double noise_s; /* half the width of the mean's 95% interval */
     double bytes, avg_bytes, bytes_per_s;
-    double unfitted_s; /* the part of its time whose energy is only a share by time */
+    double priced_s, unfitted_s; /* the time that has an energy, and of that what has only a share by time */
     double energy_j, energy_low_j, energy_high_j, power_w, power_low_w, power_high_w;
     const char *energy_method;
     const char *power_range;                  /* the power and its interval, for people */

@@ -2,11 +2,10 @@
 
 #include "analysis/bundle_rows.h"
 #include "analysis/holding.h"
-#include "base/text.h"
+#include "base/sums.h"
 #include "model/metric.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { MAX_TRAIL_ENTRIES = 3 << 20, MAX_PARTS_FOR_RELAYED = 1 << 16 };
 
@@ -21,7 +20,8 @@ static struct span first_calibration(const struct catalog *catalog)
     return first;
 }
 
-struct attribution *attribution_create(const struct catalog *catalog, const struct telemetry *telemetry)
+struct attribution *attribution_create(const struct catalog *catalog, const struct telemetry *telemetry,
+                                       const struct filter *filter)
 {
     struct attribution *attribution = calloc(1, sizeof *attribution);
     if (!attribution || !array_extend(&attribution->recent, catalog->names.texts.count) ||
@@ -31,6 +31,7 @@ struct attribution *attribution_create(const struct catalog *catalog, const stru
     }
     attribution->catalog = attribution->bundles.catalog = catalog;
     attribution->telemetry = telemetry;
+    attribution->metering = (struct metering){catalog, telemetry, filter};
     struct span calibration = first_calibration(catalog);
     array_each (tariff, &attribution->tariffs) {
         trail_init(&tariff->trail, calibration, MAX_TRAIL_ENTRIES / catalog->gpus.count);
@@ -100,49 +101,6 @@ static bool hear_work(struct attribution *attribution, const struct event *work,
             bundles_add_work(&attribution->bundles, work, id, seconds, part->collective));
 }
 
-static bool sum_power(struct attribution *attribution, const struct bins *like)
-{
-    if (!array_extend(&attribution->energy_before_j, like->count + 1))
-        return false;
-    double *before_j = attribution->energy_before_j.items;
-    for (size_t bin = 0; bin < like->count; bin++) {
-        before_j[bin + 1] = before_j[bin];
-        for (size_t gpu = 0; gpu < attribution->tariffs.count; gpu++)
-            if (!attribution->catalog->gpus.items[gpu].hidden)
-                before_j[bin + 1] += attribution->telemetry->gpus.items[gpu].power.items[bin].integral / 1e9;
-    }
-    return true;
-}
-
-static double energy_until(const struct attribution *attribution, const struct bins *like, int64_t time_ns)
-{
-    int64_t inside_ns = MAX(MIN(time_ns, like->window.end_ns) - like->window.start_ns, 0);
-    size_t bin = MIN((size_t)(inside_ns / like->width_ns), like->count - 1);
-    const double *before_j = attribution->energy_before_j.items + bin;
-    return before_j[0] + (before_j[1] - before_j[0]) * (double)(inside_ns - (int64_t)bin * like->width_ns) /
-                             (double)MAX(bins_width_ns(like, bin), 1);
-}
-
-/* With no kernels to go by, a range costs what the boards drew meanwhile. Its edges are as unsure as the
- * sensor is slow. */
-static bool meter_range(struct attribution *attribution, const struct event *range, struct bundle *bundle)
-{
-    const struct gpu_telemetry *gpu = attribution->telemetry->gpus.items;
-    const struct bins *like = &gpu->power;
-    if (!attribution->energy_before_j.count && !sum_power(attribution, like))
-        return false;
-    int64_t lag_ns = (int64_t)(meter_lag_s(&gpu->meter) * 1e9), blur_ns = MAX(lag_ns, like->width_ns) / 2;
-    int64_t start_ns = range->start_ns + lag_ns, end_ns = range->end_ns + lag_ns;
-    bundle->metered.energy_j +=
-        energy_until(attribution, like, end_ns) - energy_until(attribution, like, start_ns);
-    bundle->metered.low_j += fmax(energy_until(attribution, like, end_ns - blur_ns) -
-                                      energy_until(attribution, like, start_ns + blur_ns),
-                                  0);
-    bundle->metered.high_j += energy_until(attribution, like, end_ns + blur_ns) -
-                              energy_until(attribution, like, start_ns - blur_ns);
-    return true;
-}
-
 bool attribution_hear(struct attribution *attribution, const struct event *event, int64_t worked_ns,
                       bool listed)
 {
@@ -155,7 +113,8 @@ bool attribution_hear(struct attribution *attribution, const struct event *event
         return false;
     return bundle == NONE || !listed || !attribution->tariffs.count ||
            attribution->catalog->processes.items[event->process].traced ||
-           meter_range(attribution, event, &attribution->bundles.rows.items[bundle]);
+           metering_add(&attribution->metering, (struct span){event->start_ns, event->end_ns},
+                        &attribution->bundles.rows.items[bundle].metered);
 }
 
 bool attribution_hear_switch(struct attribution *attribution, int32_t gpu, struct span span)
@@ -189,8 +148,7 @@ static bool observe_power(void *context, struct batch batch)
     for (const struct sample *sample = batch.samples; batch.count--; sample++) {
         struct tariff *tariff = &report->attribution->tariffs.items[sample->gpu];
         if (sample->metric == METRIC_CLOCK_REASONS) {
-            uint32_t reasons =
-                sample->value >= 0 && sample->value <= UINT32_MAX ? (uint32_t)sample->value : 0;
+            uint32_t reasons = clock_reasons_of(sample->value);
             tariff->throttled = reasons & CLOCK_REASONS_THROTTLING;
             tariff->reached_power_cap |= reasons == CLOCK_REASON_POWER_CAP;
         } else if (sample->metric == report->telemetry.gpus.items[sample->gpu].meter.source &&
@@ -228,11 +186,6 @@ static struct tariff_books books_of(const struct report *report, const struct re
     return books;
 }
 
-static void add_energy(double *sum_j, double energy_j)
-{
-    *sum_j = fmax(*sum_j, 0) + energy_j;
-}
-
 static bool bill_activities(const struct tariff *tariff, struct activities *activities)
 {
     array_each (part, &tariff->parts) {
@@ -241,14 +194,11 @@ static bool bill_activities(const struct tariff *tariff, struct activities *acti
         struct activity *row = activities_row(activities, part->kind, part->name);
         if (!row)
             return false;
-        add_energy(&row->energy_j, part->listed_s * part->power_w);
-        add_energy(&row->energy_low_j, part->listed_s * part->low_w);
-        add_energy(&row->energy_high_j, part->listed_s * part->high_w);
-        /* A name that is fitted for nearly all its time is not spoiled by a stray call in another process. */
+        add_known(&row->energy_j, part->listed_s * part->power_w);
+        add_known(&row->energy_low_j, part->listed_s * part->low_w);
+        add_known(&row->energy_high_j, part->listed_s * part->high_w);
+        row->priced_s += part->listed_s;
         row->unfitted_s += part->fitted ? 0 : part->listed_s;
-        row->energy_method = row->unfitted_s <= row->time_s / 100 && (part->fitted || row->energy_method)
-                                 ? "fitted"
-                                 : "time-share";
     }
     return true;
 }
@@ -344,7 +294,7 @@ void attribution_free(struct attribution *attribution)
     keys_free(&attribution->keys);
     array_free(&attribution->parts_by_key);
     array_free(&attribution->recent);
-    array_free(&attribution->energy_before_j);
+    metering_free(&attribution->metering);
     bundles_free(&attribution->bundles);
     free(attribution);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/bundles.h"
+#include "analysis/metering.h"
 #include "analysis/report.h"
 #include "analysis/tariff.h"
 
@@ -18,12 +19,12 @@ struct attribution {
     ARRAY(int32_t) parts_by_key;
     ARRAY(struct recent_part) recent; /* by name */
     struct bundles bundles;
-    ARRAY(double)
-    energy_before_j; /* of all the GPUs, by the telemetry's bin; made for the first untraced range */
+    struct metering metering;
 };
 
 /* NULL when memory runs out. */
-struct attribution *attribution_create(const struct catalog *catalog, const struct telemetry *telemetry);
+struct attribution *attribution_create(const struct catalog *catalog, const struct telemetry *telemetry,
+                                       const struct filter *filter);
 /* Takes every event from the ledger, whatever a filter says: the fit needs them all. `listed` ones are those
  * that the report's tables count. These return false when memory runs out. */
 bool attribution_hear(struct attribution *attribution, const struct event *event, int64_t worked_ns,

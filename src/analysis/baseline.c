@@ -38,28 +38,40 @@ static double working_clock_mhz(const struct gpu_telemetry *gpu, const struct bi
     return weighted / weight;
 }
 
-static double median_quiet_power(const struct gpu_telemetry *gpu, const struct bins *busy,
-                                 double least_clock_mhz, double *scratch)
+/* Utilisation can flicker on an idle card, and show none as work begins. So the quiet moments are not
+ * believed if a tenth of the other moments at that clock drew clearly less. */
+static double quiet_power(const struct gpu_telemetry *gpu, const struct bins *busy, double least_clock_mhz,
+                          double *scratch)
 {
-    size_t count = 0;
+    static const double low_fraction = 0.1, clearly_more = 1.25;
+    size_t count = 0, quiet = 0;
     for (size_t index = 0; index < busy->count; index++) {
         double power_w = bins_mean(&gpu->power, index, index + 1);
-        if (!isnan(power_w) && is_quiet(busy, index) &&
-            !(bins_mean(&gpu->sm_clock, index, index + 1) < least_clock_mhz))
-            scratch[count++] = power_w;
+        if (isnan(power_w) || bins_mean(&gpu->sm_clock, index, index + 1) < least_clock_mhz)
+            continue;
+        scratch[count++] = power_w;
+        if (is_quiet(busy, index)) {
+            scratch[count - 1] = scratch[quiet];
+            scratch[quiet++] = power_w;
+        }
     }
-    return median(scratch, count);
+    double quiet_w = median(scratch, quiet),
+           low_w = quiet && 2 * quiet < count ? quantile(scratch + quiet, count - quiet, low_fraction) : NAN;
+    return quiet_w > clearly_more * low_w ? low_w : quiet_w;
 }
 
-bool baseline_estimate(const struct gpu_telemetry *gpu, const struct bins *busy, struct baseline *baseline)
+bool baseline_estimate(const struct gpu_telemetry *gpu, const struct bins *busy, double otherwise_w,
+                       struct baseline *baseline)
 {
     double *scratch = calloc(busy->count, sizeof *scratch);
     if (!scratch)
         return false;
-    double level_w = median_quiet_power(gpu, busy, same_clock_ratio * working_clock_mhz(gpu, busy), scratch);
+    double level_w = quiet_power(gpu, busy, same_clock_ratio * working_clock_mhz(gpu, busy), scratch);
     if (isnan(level_w))
-        level_w = median_quiet_power(gpu, busy, 0, scratch);
+        level_w = quiet_power(gpu, busy, 0, scratch);
     free(scratch);
+    bool measured = !isnan(level_w);
+    level_w = measured ? level_w : otherwise_w;
     double total_j = 0, baseline_j = 0, idle_j = 0;
     for (size_t index = 0; index < busy->count; index++) {
         double power_w = bins_mean(&gpu->power, index, index + 1),
@@ -73,6 +85,6 @@ bool baseline_estimate(const struct gpu_telemetry *gpu, const struct bins *busy,
     }
     /* The parts are shares of the power series, and must add up to the counter's total. */
     double scale = isnan(level_w) ? NAN : gpu->energy.joules / total_j;
-    *baseline = (struct baseline){level_w, baseline_j * scale, idle_j * scale};
+    *baseline = (struct baseline){measured, level_w, baseline_j * scale, idle_j * scale};
     return true;
 }

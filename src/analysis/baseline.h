@@ -4,8 +4,9 @@
 
 #include "analysis/telemetry.h"
 
-/* NaN if the card was never quiet. */
+/* NaN if the card was never quiet, and its idle power is not known otherwise. */
 struct baseline {
+    bool measured;        /* in this window */
     double power_w;       /* idle power at the clock that the work ran at */
     double energy_j;      /* idle power over the whole window */
     double idle_energy_j; /* the same, over the time in which nothing ran */
@@ -13,4 +14,5 @@ struct baseline {
 
 /* `busy` has the telemetry's bins, and holds the share of each in which work ran. False when memory
  * runs out. */
-bool baseline_estimate(const struct gpu_telemetry *gpu, const struct bins *busy, struct baseline *baseline);
+bool baseline_estimate(const struct gpu_telemetry *gpu, const struct bins *busy, double otherwise_w,
+                       struct baseline *baseline);

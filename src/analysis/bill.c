@@ -32,16 +32,10 @@ struct amounts amounts_unknown(void)
     return amounts;
 }
 
-void amount_add(double *sum, double value)
-{
-    if (!isnan(value))
-        *sum = fmax(*sum, 0) + value;
-}
-
 void amounts_add(struct amounts *sum, const struct amounts *added)
 {
     for (int amount = 0; amount < AMOUNT_COUNT; amount++)
-        amount_add(&sum->of[amount], added->of[amount]);
+        add_known(&sum->of[amount], added->of[amount]);
 }
 
 double seconds_beyond(int64_t *until_ns, struct span span)
@@ -142,7 +136,7 @@ static void balance_time(struct bill *bill, int32_t id, const struct report_gpu 
         if (line->gpu != id)
             continue;
         line->amounts.of[AMOUNT_TRACED_S] = line->traced ? line->amounts.of[AMOUNT_WORK_S] : NAN;
-        amount_add(&of[AMOUNT_TRACED_S], line->amounts.of[AMOUNT_TRACED_S]);
+        add_known(&of[AMOUNT_TRACED_S], line->amounts.of[AMOUNT_TRACED_S]);
         of[AMOUNT_HELD_S] += seconds_beyond(&held_until_ns, line->held);
     }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/report.h"
+#include "base/sums.h"
 #include "model/metric.h"
 
 /* A process has those before PROCESS_AMOUNTS. A GPU has all, and its first ones are its processes' together.
@@ -34,8 +35,6 @@ struct amounts {
 extern const char *const amount_names[AMOUNT_COUNT];
 
 struct amounts amounts_unknown(void);
-/* Adds what is known. A sum is NaN only while nothing is. */
-void amount_add(double *sum, double value);
 void amounts_add(struct amounts *sum, const struct amounts *added);
 /* The seconds of a span that lie past `*until_ns`, which moves to its end. Over spans in order of start,
  * these add up to their union. */

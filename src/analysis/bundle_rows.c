@@ -8,7 +8,6 @@ enum { MAX_INDENT = 12 };
 struct sum {
     double gpu_s;
     struct cost cost;
-
     size_t row; /* of a range in the report */
     int32_t first_child, next_sibling;
 };
@@ -103,10 +102,10 @@ static bool list_ranges(const struct bundles *bundles, struct sum *sums, struct 
     return true;
 }
 
-static int compare_times(const void *a, const void *b)
+int compare_bundle_times(const void *left, const void *right)
 {
-    return COMPARE(((const struct report_bundle *)b)->gpu_time_s,
-                   ((const struct report_bundle *)a)->gpu_time_s);
+    const struct report_bundle *a = left, *b = right;
+    return COMPARE(fmax(b->gpu_time_s, 0), fmax(a->gpu_time_s, 0));
 }
 
 static bool list_others(const struct bundles *bundles, const struct sum *sums, struct report *report)
@@ -122,7 +121,7 @@ static bool list_others(const struct bundles *bundles, const struct sum *sums, s
         if (!row.name || !array_push(graph ? &report->graphs : &report->collectives, row))
             return false;
     }
-    array_sort(&report->graphs, compare_times);
+    array_sort(&report->graphs, compare_bundle_times);
     return true;
 }
 

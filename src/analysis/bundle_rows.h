@@ -6,3 +6,5 @@
 
 /* `tariffs` has one for each GPU. False when memory runs out. */
 bool bundle_rows_list(const struct bundles *bundles, const struct tariff *tariffs, struct report *report);
+/* For rows: the most GPU time first, and unknown last. */
+int compare_bundle_times(const void *left, const void *right);

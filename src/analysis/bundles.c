@@ -1,7 +1,5 @@
 #include "analysis/bundles.h"
 
-#include "base/clock.h"
-
 #include <math.h>
 #include <string.h>
 

@@ -16,8 +16,8 @@ static void change(struct gpu_clocks *gpu, int series, int64_t time_ns, double v
 
 static void add_reasons(struct gpu_clocks *gpu, const struct sample *sample)
 {
-    bool known = sample->value >= 0 && sample->value <= UINT32_MAX;
-    uint32_t flags = known ? (uint32_t)sample->value : 0, throttling = flags & CLOCK_REASONS_THROTTLING;
+    bool known = !isnan(sample->value);
+    uint32_t flags = clock_reasons_of(sample->value), throttling = flags & CLOCK_REASONS_THROTTLING;
     gpu->throttle_reasons |= throttling;
     change(gpu, CLOCK_THROTTLED, sample->time_ns, known ? (double)(throttling != 0) : NAN);
     change(gpu, CLOCK_RESTING, sample->time_ns, known ? (double)(flags & CLOCK_REASON_IDLE) : NAN);

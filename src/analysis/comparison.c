@@ -1,5 +1,7 @@
 #include "analysis/comparison.h"
 
+#include "base/sums.h"
+
 #include "analysis/statistics.h"
 
 #include <math.h>
@@ -158,7 +160,7 @@ static struct figure busy_time(const struct report *report)
     array_each (gpu, &report->gpus) {
         if (!gpu->counted || !gpu->busy_method)
             continue;
-        busy.value = fmax(busy.value, 0) + gpu->busy_time_s;
+        add_known(&busy.value, gpu->busy_time_s);
         busy.noise += strcmp(gpu->busy_method, "traced") == 0 ? 0 : sampled_floor * gpu->busy_time_s;
     }
     return busy;
@@ -211,14 +213,11 @@ static void compare_totals(struct comparison *comparison, const struct report *a
 __attribute__((format(printf, 3, 4))) static bool add_note(struct comparison *comparison, const char *kind,
                                                            const char *format, ...)
 {
-    char text[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    struct comparison_note note = {kind, names_format(&comparison->pool, format, arguments)};
     va_end(arguments);
-    int32_t id = names_intern(&comparison->pool, text);
-    return id != NONE &&
-           array_push(&comparison->notes, (struct comparison_note){kind, comparison->pool.texts.items[id]});
+    return note.text && array_push(&comparison->notes, note);
 }
 
 static double working_clock_mhz(const struct report *report, bool of_memory)

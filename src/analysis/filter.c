@@ -52,6 +52,21 @@ int32_t filter_choose_names(struct filter *filter, const struct catalog *catalog
     return count;
 }
 
+void filter_count_gpus(const struct filter *filter, const struct catalog *catalog, bool *flags)
+{
+    const struct gpu *gpus = catalog->gpus.items;
+    bool any_chosen = false, any_used = false;
+    for (size_t id = 0; id < catalog->gpus.count; id++) {
+        any_chosen |= gpus[id].chosen;
+        any_used |= flags[id];
+    }
+    for (size_t id = 0; id < catalog->gpus.count; id++)
+        flags[id] = filter->gpus.count ? filter->gpus.items[id]
+                    : any_chosen       ? gpus[id].chosen
+                    : any_used         ? flags[id]
+                                       : !gpus[id].hidden;
+}
+
 void filter_free(struct filter *filter)
 {
     array_free(&filter->gpus);

@@ -36,6 +36,16 @@ bool focus_add(struct focus *focus, int64_t start_ns, int64_t worked_ns)
     return durations_add(&focus->durations, worked_ns);
 }
 
+bool focus_join(struct focus *whole, struct focus *part)
+{
+    for (size_t i = 0; i < COUNT_OF(part->tallies); i++) {
+        size_t step = whole->step_ns ? i * (size_t)(part->step_ns / whole->step_ns) : 0;
+        struct tally_step *sum = &whole->tallies[MIN(step, COUNT_OF(whole->tallies) - 1)];
+        *sum = join(*sum, part->tallies[i]);
+    }
+    return durations_join(&whole->durations, &part->durations);
+}
+
 static bool list_bars(struct focus *focus)
 {
     struct durations *durations = &focus->durations;

@@ -27,6 +27,8 @@ struct focus {
 
 /* These return false when memory runs out. */
 bool focus_add(struct focus *focus, int64_t start_ns, int64_t worked_ns);
+/* Adds a finished focus to an unfinished one that began with the same steps. */
+bool focus_join(struct focus *whole, struct focus *part);
 /* Fills the two tables, with times counted from `zero_ns`. */
 bool focus_finish(struct focus *focus, int64_t zero_ns);
 void focus_free(struct focus *focus);

@@ -1,10 +1,9 @@
 #include "analysis/fold.h"
 
-#include "analysis/processes.h"
-#include "base/clock.h"
-#include "base/sums.h"
+#include "analysis/bundle_rows.h"
 
-#include <string.h>
+#include "analysis/processes.h"
+#include "base/sums.h"
 
 enum { POWER_BINS = 120 };
 static const double negligible_gap_s = 0.5;
@@ -162,13 +161,7 @@ bool fold_add(struct fold *fold, struct report *part)
            add_bundles(whole, part) && array_append(&whole->ranks, part->ranks.items, part->ranks.count) &&
            fold_ranges_add(&fold->ranges, whole, &part->ranges) &&
            fold_activities_add(&fold->activities, fold->catalog, &whole->activities, &part->activities) &&
-           (!whole->focus || !part->focus || fold_focus(whole->focus, part->focus));
-}
-
-static int compare_graphs(const void *left, const void *right)
-{
-    const struct report_bundle *a = left, *b = right;
-    return COMPARE(fmax(b->gpu_time_s, 0), fmax(a->gpu_time_s, 0));
+           (!whole->focus || !part->focus || focus_join(whole->focus, part->focus));
 }
 
 bool fold_finish(struct fold *fold)
@@ -181,7 +174,7 @@ bool fold_finish(struct fold *fold)
     if (!isnan(whole->summary.mean_power_w))
         whole->summary.mean_power_w = fold->recorded_energy_j / whole->summary.duration_s;
     report_apply_factors(whole, (struct factors){NAN, NAN});
-    array_sort(&whole->graphs, compare_graphs);
+    array_sort(&whole->graphs, compare_bundle_times);
     fold_activities_finish(&fold->activities, &whole->activities);
     return fold_ranges_finish(&fold->ranges, whole) &&
            (!whole->focus || focus_finish(whole->focus, fold->catalog->run.start_ns));

@@ -2,8 +2,6 @@
 
 #include "base/sums.h"
 
-#include <string.h>
-
 static void add_figures(struct activity *row, const struct activity *own)
 {
     row->calls += own->calls;
@@ -11,12 +9,11 @@ static void add_figures(struct activity *row, const struct activity *own)
     row->min_s = fmin(row->min_s, own->min_s);
     row->max_s = fmax(row->max_s, own->max_s);
     row->bytes += fmax(own->bytes, 0);
+    row->priced_s += own->priced_s;
     row->unfitted_s += own->unfitted_s;
     add_known(&row->energy_j, own->energy_j);
     add_known(&row->energy_low_j, own->energy_low_j);
     add_known(&row->energy_high_j, own->energy_high_j);
-    if (own->energy_method || row->energy_method)
-        row->energy_method = row->unfitted_s <= row->time_s / 100 ? "fitted" : "time-share";
 }
 
 static bool add_spread(struct activity_fold *fold, int group, const char *name, struct activity *own)
@@ -88,20 +85,4 @@ void fold_activities_free(struct activity_fold *fold)
         array_free(&fold->spreads[group]);
         names_free(&fold->names[group]);
     }
-}
-
-bool fold_focus(struct focus *whole, struct focus *part)
-{
-    for (size_t i = 0; i < COUNT_OF(part->tallies); i++) {
-        const struct tally_step *own = &part->tallies[i];
-        if (own->calls <= 0)
-            continue;
-        size_t step = whole->step_ns ? i * (size_t)(part->step_ns / whole->step_ns) : 0;
-        struct tally_step *sum = &whole->tallies[MIN(step, COUNT_OF(whole->tallies) - 1)];
-        sum->min_ns = sum->calls > 0 ? fmin(sum->min_ns, own->min_ns) : own->min_ns;
-        sum->max_ns = fmax(sum->max_ns, own->max_ns);
-        sum->total_ns += own->total_ns;
-        sum->calls += own->calls;
-    }
-    return durations_join(&whole->durations, &part->durations);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analysis/activities.h"
-#include "analysis/focus.h"
 
 /* How one name's durations spread, over all the reports. */
 struct spread {
@@ -21,6 +20,3 @@ bool fold_activities_add(struct activity_fold *fold, struct catalog *catalog, st
                          struct activities *part);
 void fold_activities_finish(struct activity_fold *fold, struct activities *whole);
 void fold_activities_free(struct activity_fold *fold);
-
-/* Adds a finished focus to an unfinished one that began with the same steps. False when memory runs out. */
-bool fold_focus(struct focus *whole, struct focus *part);

@@ -25,7 +25,7 @@ static bool add_range(struct range_fold *fold, struct report *whole, const struc
 {
     bool room = fold->nodes.count < MAX_NODES;
     int32_t name = room ? names_intern(&whole->pool, range->name) : names_find(&whole->pool, range->name);
-    *id = name == NONE ? NONE : keys_intern(&fold->keys, (struct key){{parent, name}});
+    *id = name == NONE ? NONE : keys_intern_below(&fold->keys, (struct key){{parent, name}}, MAX_NODES);
     if ((size_t)*id < fold->nodes.count) {
         fold_bundle(&fold->nodes.items[*id].row, range);
         return true;

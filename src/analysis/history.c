@@ -30,12 +30,10 @@ static const char *keep(struct history *history, const char *text)
 
 bool history_note(struct history *history, const char *kind, const char *format, ...)
 {
-    char text[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    struct report_note note = {kind, names_format(&history->pool, format, arguments), NAN, NAN, NAN};
     va_end(arguments);
-    struct report_note note = {kind, keep(history, text), NAN, NAN, NAN};
     return note.text && array_push(&history->notes, note);
 }
 
@@ -129,7 +127,7 @@ static bool add_hold(struct volume *volume, const struct hold *hold)
         return false;
     struct history_row *row = &history->groups.items[group];
     row->gpus += !history->held_until_ns.items[tenancy];
-    amount_add(&row->amounts.of[AMOUNT_HELD_S], seconds_beyond(&history->held_until_ns.items[tenancy], held));
+    add_known(&row->amounts.of[AMOUNT_HELD_S], seconds_beyond(&history->held_until_ns.items[tenancy], held));
     see(row, held);
     return true;
 }
@@ -163,8 +161,8 @@ static bool add_samples(void *context, struct batch batch)
             return false;
         struct history_row *row =
             sample->process == NONE ? &history->gpus.items[card->row] : &history->groups.items[group];
-        amount_add(&row->amounts.of[amount],
-                   sample->value * ((double)inside_ns / (double)span_length(minute)));
+        add_known(&row->amounts.of[amount],
+                  sample->value * ((double)inside_ns / (double)span_length(minute)));
     }
     return true;
 }
@@ -205,12 +203,7 @@ int history_add(struct history *history, struct timeline *timeline, struct error
 
 static const char *stamp(struct history *history, int64_t time_ns)
 {
-    char text[40];
-    struct tm calendar;
-    return time_ns && gmtime_r(&(time_t){time_ns / SECOND}, &calendar) &&
-                   strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &calendar)
-               ? keep(history, text)
-               : NULL;
+    return time_ns ? keep(history, say_utc(time_ns).text) : NULL;
 }
 
 static void work_out(struct history *history, struct history_row *row, bool is_group)
@@ -240,6 +233,7 @@ static void work_out(struct history *history, struct history_row *row, bool is_g
     row->share_pct = 100 * row->gpu_time_s / history->total.recorded_time_s;
     row->held_gpu_hours = row->held_time_s / hour_s;
     row->busy_gpu_hours = busy_s / hour_s;
+    factors_apply(history->factors, row);
     row->energy_kwh = row->energy_j / kilowatt_hour_j;
     row->held_idle_energy_kwh = row->held_idle_energy_j / kilowatt_hour_j;
 }

@@ -17,7 +17,7 @@ struct history_row {
     double index, processes, gpus;
     double recorded_time_s, held_time_s, gpu_time_s, switch_time_s, unattributed_time_s, idle_time_s;
     double energy_j, process_energy_j, switch_energy_j, unattributed_energy_j, idle_energy_j;
-    double held_idle_energy_j;
+    double held_idle_energy_j, price, carbon_g;
     double held_pct, busy_pct, share_pct;
     double held_gpu_hours, busy_gpu_hours, energy_kwh, held_idle_energy_kwh;
     /* What the figures are made from. */
@@ -28,10 +28,11 @@ struct history_row {
 
 typedef ARRAY(struct history_row) history_rows;
 
-/* Set the first two members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct history {
     struct span period;
     enum grouping grouping;
+    struct factors factors;
     struct history_row total;
     history_rows groups, machines, gpus;
     ARRAY(struct report_note) notes;

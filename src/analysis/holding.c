@@ -17,7 +17,7 @@ static void edges_of(const struct report *report, const struct bins *bins, const
                      size_t edges[2])
 {
     edges[0] = nearest_edge(bins, hold->start_ns);
-    edges[1] = nearest_edge(bins, hold->open ? MAX(hold->end_ns, report->catalog->run.end_ns) : hold->end_ns);
+    edges[1] = nearest_edge(bins, catalog_hold_end_ns(report->catalog, hold));
 }
 
 /* Returns the idle energy as the bins have it. */

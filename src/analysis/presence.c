@@ -128,8 +128,7 @@ static bool list_stays(const struct reading *reading, int32_t gpu, stay_array *s
     array_each (hold, &catalog->holds) {
         if (hold->gpu != gpu)
             continue;
-        struct span span = {hold->start_ns,
-                            hold->open ? MAX(hold->end_ns, catalog->run.end_ns) : hold->end_ns};
+        struct span span = {hold->start_ns, catalog_hold_end_ns(catalog, hold)};
         presence->knows_everybody = presence->listed |= is_listed(hold);
         presence->mps |= hold->mps;
         if (skip_foreign && catalog->processes.items[hold->process].origin == PROCESS_FOREIGN)

@@ -74,7 +74,7 @@ static struct report_process describe(const struct report *report, const struct 
     const struct process *process = &report->catalog->processes.items[account->process];
     double whole_s = report->summary.duration_s, time_s = account_time_s(account);
     bool traced = account->has_trace ? account->traced_s >= account->sampled_s
-                                     : account->sampled_s <= 0 && is_watched(report, account);
+                                     : account->high_s <= 0 && is_watched(report, account);
     /* A foreign PID that the ledger left out may be one of ours under another number. */
     bool unplaced = process->origin == PROCESS_FOREIGN && !account->is_member;
     double percent = unplaced ? NAN : 100 / whole_s;
@@ -109,8 +109,7 @@ static struct report_process describe(const struct report *report, const struct 
 
 static struct span span_of(const struct report *report, const struct hold *hold)
 {
-    return (struct span){hold->start_ns,
-                         hold->open ? MAX(hold->end_ns, report->catalog->run.end_ns) : hold->end_ns};
+    return (struct span){hold->start_ns, catalog_hold_end_ns(report->catalog, hold)};
 }
 
 static bool touches_window(const struct report *report, const struct hold *hold)

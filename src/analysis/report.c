@@ -6,6 +6,7 @@
 #include "analysis/notes.h"
 #include "analysis/processes.h"
 #include "base/clock.h"
+#include "base/units.h"
 #include "model/metric.h"
 
 #include <math.h>
@@ -14,13 +15,11 @@
 
 const char *report_text(struct report *report, const char *format, ...)
 {
-    char text[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    const char *text = names_format(&report->pool, format, arguments);
     va_end(arguments);
-    int32_t id = names_intern(&report->pool, text);
-    return id < 0 ? NULL : report->pool.texts.items[id];
+    return text;
 }
 
 /* What lasts only while a report is built. */
@@ -57,22 +56,33 @@ static bool hear_unlisted(void *context, const struct event *event, int64_t work
 static const char *throttle_reasons(struct report *report, const struct gpu_telemetry *telemetry)
 {
     char text[256];
-    double reading = telemetry_metric(telemetry, METRIC_CLOCK_REASONS)->last;
     uint32_t throttling =
-        reading >= 0 && reading <= UINT32_MAX ? (uint32_t)reading & CLOCK_REASONS_THROTTLING : 0;
+        clock_reasons_of(telemetry_metric(telemetry, METRIC_CLOCK_REASONS)->last) & CLOCK_REASONS_THROTTLING;
     clock_reasons_describe(throttling, text, sizeof text);
     return throttling ? report_text(report, "%s", text) : NULL;
 }
 
-static bool add_gpu(struct report *report, size_t id)
+/* Work runs on a card that is held, and so that idle level is the one to keep. */
+static void remember_idle(const struct report *report, int32_t gpu, double power_w, struct idle_level *level)
+{
+    bool held = false;
+    array_each (process, &report->processes)
+        held |= process->gpu_id == gpu && process->held_time_s >= report->summary.duration_s / 2;
+    if (power_w > 0 && (held || !level->held))
+        *level = (struct idle_level){power_w, held};
+}
+
+static bool add_gpu(struct report *report, size_t id, struct idle_level *level)
 {
     const struct gpu *gpu = &report->catalog->gpus.items[id];
     const struct gpu_telemetry *telemetry = &report->telemetry.gpus.items[id];
     const struct ledger_gpu *books = &report->ledger.gpus.items[id];
     const struct energy *energy = &telemetry->energy;
     struct baseline baseline;
-    if (!baseline_estimate(telemetry, &books->busy, &baseline))
+    if (!baseline_estimate(telemetry, &books->busy, level->power_w > 0 ? level->power_w : NAN, &baseline))
         return false;
+    if (baseline.measured)
+        remember_idle(report, (int32_t)id, baseline.power_w, level);
     return array_push(&report->gpus,
                       (struct report_gpu){
                           .index = gpu->index,
@@ -111,29 +121,18 @@ static bool add_gpu(struct report *report, size_t id)
                       });
 }
 
-enum counting_rule { COUNT_CHOSEN, COUNT_USED, COUNT_VISIBLE, COUNTING_RULES };
-
-static bool is_counted(const struct report *report, const struct gpu *gpu, enum counting_rule rule)
+static bool choose_counted(struct report *report, const struct filter *filter)
 {
-    if (rule != COUNT_USED)
-        return rule == COUNT_CHOSEN ? gpu->chosen : !gpu->hidden;
+    bool *flags = calloc(report->gpus.count + 1, sizeof *flags);
+    if (!flags)
+        return false;
     array_each (process, &report->processes)
-        if (process->of_job && process->gpu_id == gpu - report->catalog->gpus.items)
-            return true;
-    return false;
-}
-
-static void choose_counted(struct report *report, const struct filter *filter)
-{
-    bool any = filter->gpus.count;
-    for (size_t id = 0; id < filter->gpus.count; id++)
-        report->gpus.items[id].counted = filter->gpus.items[id];
-    for (enum counting_rule rule = 0; rule < COUNTING_RULES && !any; rule++) {
-        for (size_t id = 0; id < report->gpus.count; id++) {
-            report->gpus.items[id].counted = is_counted(report, &report->catalog->gpus.items[id], rule);
-            any |= report->gpus.items[id].counted;
-        }
-    }
+        flags[process->gpu_id] |= process->of_job;
+    filter_count_gpus(filter, report->catalog, flags);
+    for (size_t id = 0; id < report->gpus.count; id++)
+        report->gpus.items[id].counted = flags[id];
+    free(flags);
+    return true;
 }
 
 /* A GPU without any energy is left out of the total, and has a note to say so. */
@@ -159,17 +158,13 @@ void report_sum_counted(struct report *report)
 void report_describe_run(struct report *report, struct span window)
 {
     const struct run *run = &report->catalog->run;
-    char started[40] = "";
-    struct tm calendar;
-    if (gmtime_r(&(time_t){window.start_ns / SECOND}, &calendar))
-        strftime(started, sizeof started, "%Y-%m-%dT%H:%M:%SZ", &calendar);
     report->summary = (struct report_summary){
         .source = run->source,
         .title = run->title,
         .host = run->host,
         .driver = run->driver,
         .cupti = run->cupti,
-        .started = report_text(report, "%s", started),
+        .started = report_text(report, "%s", say_utc(window.start_ns).text),
         .duration_s = to_seconds(span_length(window)),
         .exit_code = run->exit_code == NONE ? NAN : (double)run->exit_code,
         .exit_signal = run->exit_signal ? (double)run->exit_signal : NAN,
@@ -203,6 +198,7 @@ static void keep_chosen_processes(struct report *report, const struct filter *fi
         if (filter_chooses(&filter->gpus, row->gpu_id) && filter_chooses(&filter->processes, row->process_id))
             report->processes.items[kept++] = *row;
     report->processes.count = kept;
+    report->some_processes = filter->processes.count > 0;
 }
 
 static void name_host(struct report *report)
@@ -219,20 +215,22 @@ static void name_host(struct report *report)
 }
 
 static int build(struct timeline *timeline, struct span window, const struct filter *filter,
-                 struct work_listener listener, struct report *report, struct error *error)
+                 struct work_listener listener, idle_levels *levels, struct report *report,
+                 struct error *error)
 {
     const struct catalog *catalog = timeline->catalog;
     report_describe_run(report, window);
-    report->attribution = attribution_create(catalog, &report->telemetry);
+    report->attribution = attribution_create(catalog, &report->telemetry, filter);
     if (!report->attribution)
         return fail_memory(error);
     if (telemetry_read(timeline, window, &report->telemetry, error) ||
         ledger_build(timeline, &report->telemetry, listener, &report->ledger, error) ||
         processes_list(timeline, report, error))
         return error->code;
-    bool enough_memory = !catalog->run.detail_end_ns || add_totals(report, filter);
+    bool enough_memory = (!catalog->run.detail_end_ns || add_totals(report, filter)) &&
+                         (!levels || array_extend(levels, catalog->gpus.count));
     for (size_t id = 0; id < catalog->gpus.count && enough_memory; id++)
-        enough_memory = add_gpu(report, id);
+        enough_memory = add_gpu(report, id, levels ? &levels->items[id] : &(struct idle_level){0});
     if (!enough_memory)
         return fail_memory(error);
     activities_sum(&report->activities);
@@ -240,7 +238,8 @@ static int build(struct timeline *timeline, struct span window, const struct fil
         return error->code;
     activities_finish(&report->activities);
     report->summary.events = report->activities.event_count;
-    choose_counted(report, filter);
+    if (!choose_counted(report, filter))
+        return fail_memory(error);
     report_sum_counted(report);
     report_apply_factors(report, (struct factors){NAN, NAN});
     if (!notes_list(report))
@@ -288,8 +287,8 @@ static int build_with_findings(struct timeline *timeline, struct builder *builde
     if (filter->names.count && !report->focus)
         return fail_memory(error);
     if (evidence_init(&builder->evidence, timeline, window, filter, error) ||
-        build(timeline, window, filter, (struct work_listener){hear_event, builder, hear_switch}, report,
-              error))
+        build(timeline, window, filter, (struct work_listener){hear_event, builder, hear_switch}, NULL,
+              report, error))
         return error->code;
     if (report->focus && !focus_finish(report->focus, run->start_ns))
         return fail_memory(error);
@@ -323,13 +322,13 @@ int report_build(struct timeline *timeline, struct report *report, struct error 
     return report_build_filtered(timeline, &everything, report, error);
 }
 
-int report_build_window(struct timeline *timeline, struct span window, struct report *report,
-                        struct error *error)
+int report_build_window(struct timeline *timeline, struct span window, idle_levels *levels,
+                        struct report *report, struct error *error)
 {
     *report = (struct report){.catalog = timeline->catalog, .activities.catalog = timeline->catalog};
     return build(timeline, window, &everything,
                  (struct work_listener){hear_unlisted, &(struct builder){.report = report}, hear_switch},
-                 report, error);
+                 levels, report, error);
 }
 
 bool report_add_per(struct report *report, const char *unit, double count)
@@ -343,15 +342,11 @@ bool report_add_per(struct report *report, const char *unit, double count)
 
 void report_apply_factors(struct report *report, struct factors factors)
 {
-    static const double joules_per_kwh = 3.6e6;
-#define APPLY(row)                                                                                           \
-    ((row)->price = (row)->energy_j / joules_per_kwh * factors.price,                                        \
-     (row)->carbon_g = (row)->energy_j / joules_per_kwh * factors.carbon_g)
-    APPLY(&report->summary);
+    factors_apply(factors, &report->summary);
     array_each (process, &report->processes)
-        APPLY(process);
+        factors_apply(factors, process);
     array_each (group, &report->groups)
-        APPLY(group);
+        factors_apply(factors, group);
 }
 
 void report_free(struct report *report)

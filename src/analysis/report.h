@@ -61,10 +61,23 @@ struct report_bundle {
 
 typedef ARRAY(struct report_bundle) bundle_array;
 
+/* By GPU: its idle power when it was last quiet, for the windows in which it never is. 0 until then. */
+struct idle_level {
+    double power_w;
+    bool held;
+};
+
+typedef ARRAY(struct idle_level) idle_levels;
+
 /* For each kWh: a price in any currency, and grams of CO2. NaN where none is given. */
 struct factors {
     double price, carbon_g;
 };
+
+/* Fills in a row's price and carbon_g from its energy_j. */
+#define factors_apply(factors, row)                                                                          \
+    ((row)->price = (row)->energy_j / 3.6e6 * (factors).price,                                               \
+     (row)->carbon_g = (row)->energy_j / 3.6e6 * (factors).carbon_g)
 
 struct report_note {
     const char *kind, *text;
@@ -118,6 +131,7 @@ struct report {
     struct report_summary summary;
     ARRAY(struct report_gpu) gpus; /* in the catalog's order */
     ARRAY(struct report_process) processes;
+    bool some_processes; /* a filter chose among them */
     ARRAY(struct report_group) groups;
     const char *grouping; /* what the groups are by, or NULL */
     ARRAY(struct report_note) notes;
@@ -142,9 +156,10 @@ int report_build_filtered(struct timeline *timeline, const struct filter *filter
 /* The same, for one machine of a report whose window is `whole`. */
 int report_build_part(struct timeline *timeline, const struct filter *filter, struct span whole,
                       struct report *report, struct error *error);
-/* For live views: the GPUs and the processes within a window, and no kernels. */
-int report_build_window(struct timeline *timeline, struct span window, struct report *report,
-                        struct error *error);
+/* For live views: the GPUs and the processes within a window, and no kernels. `levels` carries the idle power
+ * from window to window, and may be NULL. */
+int report_build_window(struct timeline *timeline, struct span window, idle_levels *levels,
+                        struct report *report, struct error *error);
 /* `unit` must outlive the report. False when memory runs out. */
 bool report_add_per(struct report *report, const char *unit, double count);
 /* Turns the joules of the total, the processes and the groups into money and carbon. */

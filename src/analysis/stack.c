@@ -5,7 +5,6 @@
 #include "model/metric.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { MAX_COLUMNS = 300 };
 /* Narrower columns would show the sensor's lag more than the work. */

@@ -36,7 +36,7 @@ static struct cost hard_bounds(const struct tariff *tariff, const struct basket 
     double others_most_j = others_s > 1e-9 * own_s ? tariff->most_w * others_s / tariff->alone : 0;
     return (struct cost){energy_j, fmax(tariff->least_w * own_s, tariff->busy_j - others_most_j),
                          fmin(tariff->most_w * (basket->traced_s + basket->untraced_s),
-                              tariff->busy_j - tariff->least_w * others_s)};
+                              tariff->busy_j + tariff->idle_doubt_j - tariff->least_w * others_s)};
 }
 
 /* Infinite where the fit says nothing. */
@@ -132,10 +132,12 @@ static void settle_idle(struct tariff *tariff)
     struct tariff_books *books = &tariff->books;
     double fitted_w = tariff->fit.valid ? tariff->fit.powers_w[FIT_IDLE_COLUMN] : NAN;
     tariff->least_w = idle_slack * fmax(fmin(books->idle_w, isnan(books->idle_w) ? 0 : fitted_w), 0);
-    if (isnan(books->idle_energy_j))
+    if (isnan(books->idle_energy_j)) {
         books->idle_energy_j =
             fmin(fmin(fitted_w, books->lowest_w), books->energy_j / (books->idle_s + busy_seconds(tariff))) *
             books->idle_s;
+        tariff->idle_doubt_j = fmax(books->idle_energy_j, 0);
+    }
     if (busy_seconds(tariff) <= 0 || books->idle_energy_j > books->energy_j)
         books->idle_energy_j = books->energy_j;
     tariff->busy_j = books->energy_j - books->idle_energy_j;
@@ -268,15 +270,14 @@ static bool level_twins(struct tariff *tariff)
     return true;
 }
 
-/* Gives the parts that are not yet priced, of one process or of all, their common power. */
+/* Gives the parts that are not yet priced, of one process or of all, their common power. A process's kernels
+ * thus add up to its bill. */
 static void share_by_time(struct tariff *tariff, const int32_t *process)
 {
     struct basket rest = {0};
     array_each (part, &tariff->parts)
         if (isnan(part->power_w) && (!process || part->process == *process))
             basket_add(&rest, part, part->window_s);
-    if (process && !is_separable(tariff, &rest))
-        return;
     double rest_high_j = tariff_cost(tariff, &rest).high_j;
     array_each (part, &tariff->parts) {
         if (!isnan(part->power_w) || (process && part->process != *process) || part->window_s <= 0)
@@ -293,14 +294,18 @@ static void share_by_time(struct tariff *tariff, const int32_t *process)
 static void price_parts(struct tariff *tariff)
 {
     int32_t owners[MAX_UNKNOWNS];
+    bool seen[MAX_UNKNOWNS] = {false};
     size_t owner_count = 0;
     array_each (part, &tariff->parts) {
         struct basket own = {0};
         part->power_w = part->low_w = part->high_w = NAN;
-        if (!tariff->fit.valid || tariff->pooled_s[part->column] > 0)
+        if (!tariff->fit.valid)
             continue;
-        if (owner_count < MAX_UNKNOWNS)
+        if (!seen[part->column])
             owners[owner_count++] = part->process;
+        seen[part->column] = true;
+        if (tariff->pooled_s[part->column] > 0)
+            continue;
         basket_add(&own, part, part->window_s);
         part->fitted = is_separable(tariff, &own);
         if (part->fitted) {

@@ -38,8 +38,9 @@ struct tariff {
     struct tariff_books books;
     struct fit fit;
     double pooled_s[MAX_UNKNOWNS]; /* 0 for a column that has one part */
-    double alone;  /* the traced time over the sum of the parts': below 1 where streams overlap */
-    double busy_j; /* all but the idle energy */
+    double alone;        /* the traced time over the sum of the parts': below 1 where streams overlap */
+    double busy_j;       /* all but the idle energy */
+    double idle_doubt_j; /* of an idle energy that is only a guess, what may belong to the work */
     double untraced_w, least_w, most_w, spread_w;
 };
 

@@ -107,7 +107,7 @@ static bool add_anywhere(struct trail *trail, int32_t part, struct span span, in
         struct trail_block *block = find_block(trail, index);
         struct span inside = {MAX(span.start_ns, index * TRAIL_BLOCK_NS),
                               MIN(span.end_ns, (index + 1) * TRAIL_BLOCK_NS)};
-        /* The last block is never thinned away, and long kernels that overlap could fill it without end. */
+        /* A block that is alone is never thinned, and long kernels that overlap could fill it without end. */
         if (!block || (block->entries.count <= 2 * trail->max_entries &&
                        !add_to_block(trail, block, part, inside, density)))
             return false;

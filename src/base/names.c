@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 
+#include <stdio.h>
 #include <string.h>
 
 struct name_entry {
@@ -41,6 +42,14 @@ int32_t names_intern(struct names *names, const char *text)
     }
     names->texts.items[names->texts.count++] = entry->text;
     return entry->id;
+}
+
+const char *names_format(struct names *names, const char *format, va_list arguments)
+{
+    char text[1024];
+    vsnprintf(text, sizeof text, format, arguments);
+    int32_t id = names_intern(names, text);
+    return id < 0 ? NULL : names->texts.items[id];
 }
 
 uint32_t names_hash(const struct names *names, int32_t id)

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 
+#include <stdarg.h>
 #include <stdint.h>
 
 struct names {
@@ -12,6 +13,9 @@ struct names {
 
 /* Returns the id, or -1 when memory runs out. */
 int32_t names_intern(struct names *names, const char *text);
+/* Interns the first 1,023 bytes of a formatted text, and returns them. NULL when memory runs out. */
+const char *names_format(struct names *names, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
 /* Returns the id, or -1 when the text is absent. */
 int32_t names_find(const struct names *names, const char *text);
 /* FNV-1a of a text, which is the same in every table and every build. */

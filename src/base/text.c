@@ -98,11 +98,11 @@ int text_print(FILE *out, const char *text, int limit)
     return used + 3;
 }
 
-int text_print_ends(FILE *out, const char *text, int limit)
+int text_print_name(FILE *out, const char *text, int limit)
 {
     enum { MIN_COLUMNS = 20 };
     int left = text_width(text);
-    if (limit < MIN_COLUMNS || left <= limit)
+    if (limit < MIN_COLUMNS || left <= limit || strpbrk(text, " <"))
         return text_print(out, text, limit);
     const char *tail = text;
     while (left > limit / 4) {

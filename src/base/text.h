@@ -26,7 +26,7 @@ int text_width(const char *text);
 /* Prints text with control codes and invalid bytes as '?'. Past `limit` columns it ends in "...";
  * a negative limit is none. Returns the columns used. */
 int text_print(FILE *out, const char *text, int limit);
-/* The same, but the dots stand for the middle of the text. */
-int text_print_ends(FILE *out, const char *text, int limit);
+/* The same; but a single word keeps its end, where generated kernels' names and paths differ. */
+int text_print_name(FILE *out, const char *text, int limit);
 /* Prints a paragraph that begins at column `indent`, broken at spaces to stay within `width`. */
 void text_print_wrapped(FILE *out, const char *text, int indent, int width);

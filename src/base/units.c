@@ -1,16 +1,25 @@
 #include "base/units.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #include <math.h>
-#include <string.h>
+
+struct phrase say_utc(int64_t time_ns)
+{
+    struct phrase phrase = {""};
+    struct tm calendar;
+    if (gmtime_r(&(time_t){time_ns / SECOND}, &calendar))
+        strftime(phrase.text, sizeof phrase.text, "%Y-%m-%dT%H:%M:%SZ", &calendar);
+    return phrase;
+}
 
 const char *unit_symbol(enum unit unit)
 {
     static const char *const symbols[] = {
-        [UNIT_NONE] = "",     [UNIT_COUNT] = "",    [UNIT_ID] = "",          [UNIT_SECOND] = "s",
-        [UNIT_JOULE] = "J",   [UNIT_WATT] = "W",    [UNIT_BYTE] = "B",       [UNIT_BYTE_PER_SECOND] = "B/s",
-        [UNIT_PERCENT] = "%", [UNIT_CELSIUS] = "C", [UNIT_MEGAHERTZ] = "MHz"};
+        [UNIT_NONE] = "",     [UNIT_COUNT] = "",    [UNIT_ID] = "",           [UNIT_SECOND] = "s",
+        [UNIT_JOULE] = "J",   [UNIT_WATT] = "W",    [UNIT_BYTE] = "B",        [UNIT_BYTE_PER_SECOND] = "B/s",
+        [UNIT_PERCENT] = "%", [UNIT_CELSIUS] = "C", [UNIT_MEGAHERTZ] = "MHz", [UNIT_AMOUNT] = ""};
     return symbols[unit];
 }
 
@@ -100,6 +109,10 @@ struct phrase say(double value, enum unit unit)
     case UNIT_CELSIUS:
     case UNIT_MEGAHERTZ:
         snprintf(phrase.text, sizeof phrase.text, "%.0f %s", value, unit_symbol(unit));
+        break;
+    case UNIT_AMOUNT:
+        snprintf(phrase.text, sizeof phrase.text, "%.*f",
+                 value > 0 ? (int)fmax(2, fmin(2 - floor(log10(value)), 12)) : 2, value);
         break;
     case UNIT_ID:
     case UNIT_NONE:

@@ -1,6 +1,8 @@
 /* Quantities as people read them. Each function returns its text by value; unknown (NaN) is "-". */
 #pragma once
 
+#include <stdint.h>
+
 struct phrase {
     char text[48];
 };
@@ -17,9 +19,12 @@ enum unit {
     UNIT_PERCENT,
     UNIT_CELSIUS,
     UNIT_MEGAHERTZ,
+    UNIT_AMOUNT, /* of money or carbon: cents, or three significant digits */
 };
 
 /* A value with a fitting multiple of its unit, such as "1.25 ms" or "3.20 GiB". */
 struct phrase say(double value, enum unit unit);
+/* Nanoseconds since the Unix epoch, as 2026-03-01T07:00:00Z. */
+struct phrase say_utc(int64_t time_ns);
 /* The unscaled unit: "W", "MHz". Empty for counts. */
 const char *unit_symbol(enum unit unit);

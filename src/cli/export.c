@@ -107,7 +107,7 @@ static int run(int count, char **arguments)
         return cli_usage("name a recording, what to make of it with --to, and where with -o");
     enum form form = chosen_form();
     if (form == FORM_COUNT)
-        return cli_usage("--to needs one of tables, sqlite, trace and html");
+        return cli_usage("--to needs one of tables, sqlite, trace and html; here a part ends by --duration");
     if (form < FORM_TRACE && (from || duration_s > 0 || strcmp(output, "-") == 0))
         return cli_usage(
             "--from, --duration and -o - are for a trace or a page; `query` gives a part of the tables");

@@ -101,8 +101,7 @@ bool history_wanted(int count, char **paths)
     bool wanted = since || until;
     for (int i = 0; i < count && !wanted; i++)
         wanted = is_history_folder(paths[i]);
-    /* One day's file alone is a recording like any other. */
-    return wanted || ((count > 1 || (count == 1 && grouping_name)) && archive_holds_history(paths[0]));
+    return wanted || archive_holds_history(paths[0]);
 }
 
 /* What `report`'s own options ask for. */
@@ -159,8 +158,8 @@ static void print(const struct history *history, const struct request *request)
 int history_report(int count, char **paths)
 {
     struct error error;
-    struct history history = {{0, MAX_TIME_NS},
-                              grouping_chosen() == BY_NOTHING ? BY_USER : grouping_chosen()};
+    struct history history = {
+        {0, MAX_TIME_NS}, grouping_chosen() == BY_NOTHING ? BY_USER : grouping_chosen(), given_factors};
     struct request request;
     if (count < 1)
         return cli_usage("name a folder that `gputally serve --record` keeps");

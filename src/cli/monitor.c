@@ -7,6 +7,7 @@
 #include "view/rows.h"
 
 #include <math.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -187,6 +188,9 @@ static int run(int count, char **arguments)
         return cli_usage("--rate must be from %g to %g", MIN_RATE_HZ, MAX_RATE_HZ);
     if (max_bytes < MIN_MAX_BYTES)
         return cli_usage("--max-size must be at least 256K");
+    const char *ending = output ? strrchr(output, '.') : NULL;
+    if (ending && (strcmp(ending, ".csv") == 0 || strcmp(ending, ".json") == 0))
+        return cli_usage("-o writes a recording; for rows, use --%s > %s", ending + 1, output);
     if (live && format_chosen() != FORMAT_TEXT)
         return cli_usage("--live draws instead of printing rows: drop it, or --csv and --json");
     if (format_check(&error) || (output && path_expand(output, getpid(), path, &error)) ||

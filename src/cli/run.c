@@ -72,6 +72,12 @@ static int run(int count, char **arguments)
         job_close(&job);
         return ending_of_failure(&job, &error);
     }
+    /* A script that named the file would otherwise go on to read an old one. */
+    if (quiet && output && *job.path && strcmp(job.path, path) != 0) {
+        error_set(&error, ERROR_EXISTS, "%s exists, so the recording is %s; --force would replace it", path,
+                  job.path);
+        cli_warn(error.message);
+    }
     if (!quiet &&
         presentation_print(recorder_result(job.recorder), *job.path ? job.path : NULL, stderr, &error))
         cli_warn(error.message);

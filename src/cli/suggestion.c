@@ -1,8 +1,7 @@
 #include "cli/suggestion.h"
 
-#include "base/text.h"
-
 #include <ctype.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/param.h>
 

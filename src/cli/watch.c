@@ -4,7 +4,6 @@
 #include "host/process.h"
 
 #include <math.h>
-#include <string.h>
 #include <unistd.h>
 
 /* The settled part grows in jumps, and must not lose its start in the last one. */
@@ -91,7 +90,7 @@ int glance_take(int64_t window_ns, struct glance *glance, struct error *error)
     if (window_ns ? await_next(glance->live, window_ns, &timeline, &settled, error)
                   : await_past(glance->live, &timeline, &settled, error))
         return error->code;
-    if (report_build_window(timeline, settled, &glance->report, error))
+    if (report_build_window(timeline, settled, NULL, &glance->report, error))
         return error->code;
     add_lifetimes(&glance->report);
 

@@ -38,7 +38,7 @@ static void make_printable(const char *text, int limit, char *printable, size_t 
     memset(printable, 0, size);
     FILE *out = fmemopen(printable, size - 1, "w");
     if (out) {
-        text_print(out, text, limit);
+        text_print_name(out, text, limit);
         fclose(out);
     }
 }

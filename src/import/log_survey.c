@@ -1,7 +1,6 @@
 #include "import/log_survey.h"
 
 #include "base/clock.h"
-#include "base/text.h"
 
 #include <math.h>
 #include <string.h>

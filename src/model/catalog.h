@@ -131,6 +131,12 @@ void catalog_mark(struct catalog *catalog, struct mark mark, const char *format,
     __attribute__((format(printf, 3, 4)));
 bool catalog_has_mark(const struct catalog *catalog, const char *kind);
 
+/* One that is still open lasts to the end of the run. */
+static inline int64_t catalog_hold_end_ns(const struct catalog *catalog, const struct hold *hold)
+{
+    return hold->open ? MAX(hold->end_ns, catalog->run.end_ns) : hold->end_ns;
+}
+
 /* Whether GPU work is another run's, relayed. */
 static inline bool catalog_is_relayed(const struct catalog *catalog, const struct event *event)
 {

@@ -105,7 +105,7 @@ void clock_reasons_describe(double reading, char *text, size_t size)
     static const char *const words[] = {"idle",       "app-clocks",  "power-cap",  "hw-slowdown",
                                         "sync-boost", "thermal",     "hw-thermal", "power-brake",
                                         "display",    "board-limit", "reliability"};
-    uint32_t flags = reading >= 0 && reading <= UINT32_MAX ? (uint32_t)reading : 0;
+    uint32_t flags = clock_reasons_of(reading);
     text_copy(text, size, flags ? "" : "none");
     for (unsigned bit = 0; bit < 32; bit++) {
         if (!(flags >> bit & 1))

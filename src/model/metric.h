@@ -82,5 +82,11 @@ enum {
     CLOCK_REASONS_THROTTLING = CLOCK_REASON_POWER_CAP | 0x8 | 0x20 | 0x40 | 0x80
 };
 
+/* The flags of a clock_reasons reading; none if it is unknown. */
+static inline uint32_t clock_reasons_of(double reading)
+{
+    return reading >= 0 && reading <= UINT32_MAX ? (uint32_t)reading : 0;
+}
+
 /* The flags of a clock_reasons reading as words joined by '+', or "none". */
 void clock_reasons_describe(double reading, char *text, size_t size);

@@ -1,13 +1,13 @@
 #include "record/checkup.h"
 
 #include "base/path.h"
-#include "base/text.h"
 #include "host/process.h"
 #include "trace/cupti_search.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -2,7 +2,6 @@
 
 #include "record/peers.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #define PERIOD_NS (250 * MILLISECOND)

@@ -1,9 +1,10 @@
 #include "serve/archivist.h"
 
 #include "analysis/history.h"
-#include "base/text.h"
 #include "base/thread.h"
 #include "record/chronicle.h"
+
+#include <stdio.h>
 
 /* At the usual interval these are an hour and two minutes of bills. */
 enum { MAX_WAITING = 720, WORRYING_WAITING = 24 };

@@ -32,6 +32,7 @@ struct bookkeeper {
     int64_t billed_ns, due_ns;
     int64_t wall_offset_ns; /* the wall clock less the monotonic one */
     struct audit audit;
+    idle_levels levels;
     struct names told;
     char failure[sizeof((struct error *)0)->message];
 };
@@ -185,7 +186,7 @@ static int make_bill(struct bookkeeper *keeper, int64_t stop_ns, struct bill **b
     if (!span_length(window))
         return 0;
     struct report report;
-    int status = report_build_window(timeline, window, &report, error);
+    int status = report_build_window(timeline, window, &keeper->levels, &report, error);
     if (!status)
         status = audit_window(&keeper->audit, timeline, window, error);
     struct bill_options options = {keeper->wall_offset_ns - origin_ns, keeper->audit.totals_j.items,
@@ -222,6 +223,7 @@ void bookkeeper_free(struct bookkeeper *keeper)
     live_close(keeper->fresh);
     live_close(keeper->live);
     audit_free(&keeper->audit);
+    array_free(&keeper->levels);
     names_free(&keeper->told);
     free(keeper);
 }

@@ -84,7 +84,7 @@ static bool add_line(struct counters *counters, const struct bill *bill, const s
         struct amounts amounts = line->amounts;
         amounts.of[AMOUNT_HELD_S] = seconds_beyond(&tally->held_until_ns, line->held);
         amounts_add(&tally->amounts, &amounts);
-        amount_add(&tally->memory_bytes, line->running ? line->memory_bytes : NAN);
+        add_known(&tally->memory_bytes, line->running ? line->memory_bytes : NAN);
         tally->seen_ns = counters->accounted_ns;
         if (holder == HOLDER_PROCESS && !tally->is_other)
             describe(tally, line);

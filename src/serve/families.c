@@ -1,7 +1,6 @@
 #include "serve/families.h"
 
 #include "base/clock.h"
-#include "base/text.h"
 
 #include <math.h>
 

@@ -31,6 +31,7 @@ void excerpt_detach(struct excerpt *excerpt)
 
 void excerpt_free(struct excerpt *excerpt)
 {
+    array_free(&excerpt->levels);
     excerpt_detach(excerpt);
     array_free(&excerpt->events);
     array_free(&excerpt->samples);
@@ -128,7 +129,7 @@ int excerpt_report(struct excerpt *excerpt, struct span window, struct report *r
         (struct batch){.events = excerpt->events.items, .count = excerpt->events.count};
     memory.streams[STREAM_SAMPLES] =
         (struct batch){.samples = excerpt->samples.items, .count = excerpt->samples.count};
-    if (report_build_window(&memory.timeline, window, report, error))
+    if (report_build_window(&memory.timeline, window, &excerpt->levels, report, error))
         return error->code;
     if (detail_end_ns && window.end_ns > detail_end_ns)
         forget_shares(report);

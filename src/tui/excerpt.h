@@ -13,6 +13,7 @@ struct excerpt_stream {
 /* A zeroed one is detached. */
 struct excerpt {
     struct timeline *source;
+    idle_levels levels; /* these outlast an attachment */
 
     struct excerpt_stream streams[STREAM_COUNT];
     event_array events;

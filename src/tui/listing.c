@@ -19,7 +19,7 @@ const struct listing_column listing_columns[] = {
     [COLUMN_CPU] = {NUMBER_COLUMN(occupant, row.cpu_pct, "CPU", PERCENT), 6, 3},
     [COLUMN_TIME] = {NUMBER_COLUMN(occupant, row.gpu_time_s, "Worked", SECOND), 7, 6},
     [COLUMN_HELD] = {NUMBER_COLUMN(occupant, row.held_time_s, "Held", SECOND), 7, 7},
-    [COLUMN_ENERGY] = {NUMBER_COLUMN(occupant, row.energy_j, "Energy", JOULE), 8, 4},
+    [COLUMN_ENERGY] = {ESTIMATE_COLUMN(occupant, row.energy_j, "Energy", JOULE), 9, 4},
     [COLUMN_COMMAND] = {TEXT_COLUMN(occupant, row.label, "Command"), 16, 0},
 };
 
@@ -115,7 +115,9 @@ static struct occupant head_of(const struct listing *listing, const struct repor
                                     .cpu_pct = group->cpu_pct,
                                     .memory_bytes = group->memory_bytes,
                                     .peak_memory_bytes = NAN,
-                                    .energy_j = group->energy_j},
+                                    .energy_j = group->energy_j,
+                                    .energy_low_j = NAN,
+                                    .energy_high_j = NAN},
                             .power_w = NAN,
                             .badge = NONE,
                             .members = (int)group->processes};

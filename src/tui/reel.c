@@ -54,6 +54,8 @@ static void update_tenant(struct reel *reel, struct tenant *tenant, const struct
         [TENANT_HELD] = row->held_time_s,
         [TENANT_WAITED] = row->waited_time_s,
         [TENANT_ENERGY] = row->energy_j,
+        [TENANT_ENERGY_LOW] = row->energy_low_j,
+        [TENANT_ENERGY_HIGH] = row->energy_high_j,
         [TENANT_CPU] = row->cpu_pct * step_s,
     };
     for (int i = 0; i < TENANT_TALLIES; i++)

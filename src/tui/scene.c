@@ -30,6 +30,8 @@ static struct occupant occupant_of(const struct tenant *tenant, const struct fra
     row->held_time_s = since(now, NULL, TENANT_HELD).sum;
     row->waited_time_s = since(now, NULL, TENANT_WAITED).sum;
     row->energy_j = since(now, NULL, TENANT_ENERGY).sum;
+    row->energy_low_j = since(now, NULL, TENANT_ENERGY_LOW).sum;
+    row->energy_high_j = since(now, NULL, TENANT_ENERGY_HIGH).sum;
     return occupant;
 }
 

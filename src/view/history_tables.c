@@ -27,6 +27,8 @@ const char *const history_table_names[] = {"summary", "groups", "machines", "gpu
     NUMBER_COLUMN(history_row, gpu_time_s, "Busy", SECOND), \
     NUMBER_COLUMN(history_row, energy_j, "Energy", JOULE), \
     NUMBER_COLUMN(history_row, held_idle_energy_j, "Held idle", JOULE), \
+    NUMBER_COLUMN(history_row, price, "Price", AMOUNT), \
+    NUMBER_COLUMN(history_row, carbon_g, "g CO2", AMOUNT), \
     TEXT_COLUMN(history_row, method, "From"), \
     TEXT_COLUMN(history_row, first_seen, "First seen"), \
     TEXT_COLUMN(history_row, last_seen, "Last seen")
@@ -134,9 +136,14 @@ void history_print_table(const struct history *history, enum history_table which
         columns[0].heading = heading;
     }
     table.row_count = top ? MIN(all, top) : all;
-    table_print_text(&table, terminal,
-                     which == HISTORY_GROUPS && history->grouping == BY_USER ? user_keys : text_keys[which],
-                     terminal->interactive ? terminal->width : 0);
+    const char *usual =
+                   which == HISTORY_GROUPS && history->grouping == BY_USER ? user_keys : text_keys[which],
+               *last = strrchr(usual, ' ');
+    char keys[LINE_BYTES];
+    snprintf(keys, sizeof keys, "%.*s%s%s%s", (int)(last - usual), usual,
+             isnan(history->factors.price) ? "" : " price",
+             isnan(history->factors.carbon_g) ? "" : " carbon_g", last);
+    table_print_text(&table, terminal, keys, terminal->interactive ? terminal->width : 0);
     if (all > table.row_count)
         terminal_print(terminal, STYLE_DIM, "and %zu more; see --table %s\n", all - table.row_count,
                        history_table_names[which]);

@@ -18,8 +18,8 @@ static const struct column summary_columns[] = {
     NUMBER_COLUMN(report_summary, baseline_energy_j, "Idle", JOULE),
     NUMBER_COLUMN(report_summary, above_idle_energy_j, "Above idle", JOULE),
     NUMBER_COLUMN(report_summary, mean_power_w, "Power", WATT),
-    NUMBER_COLUMN(report_summary, price, "Price", NONE),
-    NUMBER_COLUMN(report_summary, carbon_g, "g CO2", NONE),
+    NUMBER_COLUMN(report_summary, price, "Price", AMOUNT),
+    NUMBER_COLUMN(report_summary, carbon_g, "g CO2", AMOUNT),
     NUMBER_COLUMN(report_summary, events, "Events", COUNT),
     NUMBER_COLUMN(report_summary, own_cpu_s, "Own CPU", SECOND),
     NUMBER_COLUMN(report_summary, guest_cpu_s, "Guest CPU", SECOND),
@@ -91,8 +91,8 @@ static const struct column process_columns[] = {
     NUMBER_COLUMN(report_process, energy_low_j, "Low", JOULE),
     NUMBER_COLUMN(report_process, energy_high_j, "High", JOULE),
     NUMBER_COLUMN(report_process, held_idle_energy_j, "Idle, held", JOULE),
-    NUMBER_COLUMN(report_process, price, "Price", NONE),
-    NUMBER_COLUMN(report_process, carbon_g, "g CO2", NONE),
+    NUMBER_COLUMN(report_process, price, "Price", AMOUNT),
+    NUMBER_COLUMN(report_process, carbon_g, "g CO2", AMOUNT),
     TEXT_COLUMN(report_process, host, "Host"),
     NUMBER_COLUMN(report_process, rank, "Rank", ID),
     /* For people only, and so last. */
@@ -113,8 +113,8 @@ static const struct column group_columns[] = {
     NUMBER_COLUMN(report_group, cpu_pct, "CPU", PERCENT),
     NUMBER_COLUMN(report_group, memory_bytes, "Memory", BYTE),
     NUMBER_COLUMN(report_group, energy_j, "Energy", JOULE),
-    NUMBER_COLUMN(report_group, price, "Price", NONE),
-    NUMBER_COLUMN(report_group, carbon_g, "g CO2", NONE),
+    NUMBER_COLUMN(report_group, price, "Price", AMOUNT),
+    NUMBER_COLUMN(report_group, carbon_g, "g CO2", AMOUNT),
 };
 
 #define TIMING_COLUMNS(heading) \
@@ -263,7 +263,7 @@ const struct report_table_info report_tables[] = {
     [TABLE_SUMMARY] = {"summary", "duration_s energy_j energy_uncertainty_j above_idle_energy_j mean_power_w title"},
     [TABLE_GPUS] = {"gpus", "index counted busy_pct busy_method energy_j energy_method mean_power_w power_limit_w peak_memory_bytes name"},
     [TABLE_PROCESSES] = {"processes", "gpu pid user share_pct share_range method gpu_time_s held_time_s energy_j peak_memory_bytes label"},
-    [TABLE_GROUPS] = {"groups", "processes share_pct share_low_pct share_high_pct method gpu_time_s held_time_s energy_j name"},
+    [TABLE_GROUPS] = {"groups", "processes share_pct share_low_pct share_high_pct method gpu_time_s held_time_s energy_j price carbon_g name"},
     [TABLE_KERNELS] = {"kernels", "time_s share_pct calls avg_s median_s energy_j power_range short_name"},
     [TABLE_COPIES] = {"copies", "time_s calls avg_s median_s bytes bytes_per_s energy_j name"},
     [TABLE_CALLS] = {"api_calls", "time_s share_pct calls avg_s median_s p99_s max_s first_s name"},

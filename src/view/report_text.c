@@ -79,12 +79,10 @@ static void print_energy(const struct page *page)
     page_line(page, "Energy", STYLE_BOLD, line);
     line[0] = '\0';
     if (!isnan(summary->price))
-        text_append(line, sizeof line, "costs %.*f",
-                    summary->price > 0 ? (int)fmax(2, fmin(2 - floor(log10(summary->price)), 12)) : 2,
-                    summary->price);
+        text_append(line, sizeof line, "costs %s", say(summary->price, UNIT_AMOUNT).text);
     if (!isnan(summary->carbon_g))
         text_append(line, sizeof line, "%s%s g of CO2", *line ? ", and " : "",
-                    say(summary->carbon_g, UNIT_NONE).text);
+                    say(summary->carbon_g, UNIT_AMOUNT).text);
     if (*line)
         page_line(page, "", STYLE_BOLD, line);
     array_each (per, &page->report->per) {
@@ -131,6 +129,21 @@ static double counted_power(const struct report *report, size_t column, size_t c
     return power_w;
 }
 
+/* Of several GPUs, the most that they drew at once is known only as finely as their bins. */
+static double top_power(const struct report *report)
+{
+    const struct gpu_telemetry *last = NULL;
+    size_t counted = 0;
+    double top_w = report->summary.mean_power_w;
+    array_each (gpu, &report->gpus) {
+        counted += gpu->counted;
+        last = gpu->counted ? gpu->telemetry : last;
+    }
+    for (size_t bin = 0; last && bin < last->power.count; bin++)
+        top_w = fmax(top_w, counted_power(report, bin, last->power.count));
+    return last && counted == 1 ? fmax(top_w, last->meter.highest_power_w) : top_w;
+}
+
 static void print_power(const struct page *page)
 {
     double powers_w[SPARKLINE_WIDTH], highest_w = NAN;
@@ -147,7 +160,7 @@ static void print_power(const struct page *page)
         fputs(terminal_level(&page->terminal, powers_w[column] / highest_w), page->terminal.out);
     terminal_style(&page->terminal, STYLE_PLAIN);
     fprintf(page->terminal.out, " mean %s, top %s\n", say(page->report->summary.mean_power_w, UNIT_WATT).text,
-            say(highest_w, UNIT_WATT).text);
+            say(top_power(page->report), UNIT_WATT).text);
 }
 
 /* Returns the lines that it took. */
@@ -228,8 +241,9 @@ static void print_idle_holders(const struct page *page)
     }
     if (!most)
         return;
-    snprintf(line, sizeof line, "%s while nothing ran; %s of it with the card held, most by %.0f (%s)",
-             say(idle_j, UNIT_JOULE).text, say(held_j, UNIT_JOULE).text, most->pid,
+    snprintf(line, sizeof line, "%s while nothing ran; %s of it %s, most by %.0f (%s)",
+             say(idle_j, UNIT_JOULE).text, say(held_j, UNIT_JOULE).text,
+             report->some_processes ? "held by those below" : "with the card held", most->pid,
              say(most->held_idle_energy_j, UNIT_JOULE).text);
     if (report->machines > 1 && most->host)
         text_append(line, sizeof line, " on %s", most->host);

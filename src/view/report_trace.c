@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/symbol.h"
-#include "base/text.h"
 
 #include <math.h>
 #include <string.h>

@@ -90,9 +90,7 @@ static void print_cell(FILE *out, const struct layout *layout, size_t i, const c
     if (layout->columns[i]->type == CELL_NUMBER || layout->columns[i]->type == CELL_PHRASE) {
         fprintf(out, "%*s%*s", layout->widths[i], text, last ? 0 : GUTTER, "");
     } else {
-        /* Generated kernels' names, and paths, differ at their ends. Templates and commands begin with what
-         * matters. */
-        int used = (strpbrk(text, " <") ? text_print : text_print_ends)(out, text, layout->widths[i]);
+        int used = text_print_name(out, text, layout->widths[i]);
         fprintf(out, "%*s", last ? 0 : layout->widths[i] - used + GUTTER, "");
     }
 }
@@ -190,9 +188,9 @@ bool table_sort(const struct table *table, struct table_order order)
 void table_print_stream(const struct table *table, const struct terminal *terminal, bool with_heading)
 {
     static const int widths[] = {
-        [UNIT_NONE] = 12,   [UNIT_COUNT] = 6,   [UNIT_ID] = 3,       [UNIT_SECOND] = 8,
-        [UNIT_JOULE] = 10,  [UNIT_WATT] = 7,    [UNIT_BYTE] = 8,     [UNIT_BYTE_PER_SECOND] = 10,
-        [UNIT_PERCENT] = 6, [UNIT_CELSIUS] = 5, [UNIT_MEGAHERTZ] = 8};
+        [UNIT_NONE] = 12,   [UNIT_COUNT] = 6,   [UNIT_ID] = 3,        [UNIT_SECOND] = 8,
+        [UNIT_JOULE] = 10,  [UNIT_WATT] = 7,    [UNIT_BYTE] = 8,      [UNIT_BYTE_PER_SECOND] = 10,
+        [UNIT_PERCENT] = 6, [UNIT_CELSIUS] = 5, [UNIT_MEGAHERTZ] = 8, [UNIT_AMOUNT] = 8};
     struct layout layout = {.count = 0};
     choose_columns(table, NULL, &layout);
     measure(table, &layout, 0);

@@ -41,7 +41,7 @@ const struct column *table_column(const struct table *table, const char *key);
 const char *table_cell_text(const struct table *table, size_t row, const struct column *column,
                             struct phrase *spare);
 
-/* Prints the columns named in `keys`, separated by spaces, or all for NULL. The last column is cut to fit
+/* Prints the columns named in `keys`, separated by spaces, or all for NULL. Text is cut so that the row fits
  * within `width`; a width of 0 cuts nothing. */
 void table_print_text(const struct table *table, const struct terminal *terminal, const char *keys,
                       int width);

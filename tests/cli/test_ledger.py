@@ -128,8 +128,9 @@ class Cooperation(MachineTest):
         fnv = 2166136261
         for byte in b"secret":
             fnv = (fnv ^ byte) * 16777619 % 2**32
-        sql = "SELECT DISTINCT CAST(grid AS INTEGER) & 65535 AS name FROM activities WHERE kind = 'kernel' AND name IS NOT 'mine'"
-        self.assertEqual(json.loads(self.gputally("query", "--json", "job.tally", sql).stdout), [{"name": fnv & 65535}])
+        sql = "SELECT DISTINCT grid & 65535 AS low FROM activities WHERE kind = 'kernel' AND name IS NOT 'mine'"
+        rows = json.loads(self.gputally("query", "--json", "job.tally", sql).stdout)
+        self.assertEqual(rows, [{"low": fnv & 65535}])
 
     def test_a_neighbour_on_another_gpu_is_not_recorded(self):
         self.machine(gpus=2)

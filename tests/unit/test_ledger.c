@@ -132,7 +132,7 @@ TEST(the_books_balance_for_any_intervals_and_samples)
         report_free(&report);
         struct span window = {START_NS + below(&world, 3 * SECOND),
                               START_NS + 3 * SECOND + below(&world, 3 * SECOND)};
-        assert_int_equal(report_build_window(&memory.timeline, window, &report, &error), 0);
+        assert_int_equal(report_build_window(&memory.timeline, window, NULL, &report, &error), 0);
         checked += check_books(&report);
         report_free(&report);
         catalog_free(&world.catalog);
