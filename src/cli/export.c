@@ -107,7 +107,8 @@ static int run(int count, char **arguments)
         return cli_usage("name a recording, what to make of it with --to, and where with -o");
     enum form form = chosen_form();
     if (form == FORM_COUNT)
-        return cli_usage("--to needs one of tables, sqlite, trace and html; here a part ends by --duration");
+        return cli_usage(
+            "--to needs one of tables, sqlite, trace and html; for an end in time, use --duration");
     if (form < FORM_TRACE && (from || duration_s > 0 || strcmp(output, "-") == 0))
         return cli_usage(
             "--from, --duration and -o - are for a trace or a page; `query` gives a part of the tables");

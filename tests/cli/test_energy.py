@@ -4,7 +4,7 @@ import json
 import random
 import sys
 
-from machine import CONTEXT_W, IDLE_W, ROOT, WORK_W, MachineTest, calls, note_kinds, program
+from machine import CONTEXT_W, EPOCH, IDLE_W, ROOT, SECOND, WORK_W, MachineTest, calls, note_kinds, program
 
 sys.path.insert(0, str(ROOT / "bench"))
 from simulated_card import Card  # noqa: E402
@@ -156,6 +156,29 @@ class Simulated(EnergyTest):
             card.run("b", 0.05, 2)
         self.imported(card.write(self.folder / "card", random.Random(1)))
         self.assertEqual(self.gputally("report", "job.tally", "--table", "processes").stdout.count(" ~"), 2)
+
+    def test_work_on_a_card_without_a_sensor_does_not_dilute_a_kernels_power(self):
+        card = Card({"k": 500})
+        while card.now_ms < 3000:
+            card.run("k", 5)
+        folder = card.write(self.folder / "card", random.Random(1))
+        alone_w = self.imported(folder)["kernels"][0]["power_w"]
+        rows = (folder / "activities.csv").read_text().splitlines(keepends=True)
+        (folder / "activities.csv").write_text("".join(rows + [row.replace(",0,", ",1,") for row in rows[1:]]))
+        (kernel,) = self.imported(folder)["kernels"]
+        self.assertEqual(kernel["calls"], 2 * len(card.kernels))
+        self.assert_near(kernel["power_w"], alone_w, 1e-6)
+
+    def test_utilisation_that_flickers_on_an_idle_card_does_not_raise_the_idle_power(self):
+        # The card shows 1% while it idles, and 0% only in the second in which it wakes.
+        readings = [(100, 1)] * 500 + [(400, 0)] * 50 + [(400, 100)] * 500
+        samples = "".join(
+            f"{EPOCH + step * SECOND // 50},0,{metric},{value}\n"
+            for step, values in enumerate(readings)
+            for metric, value in zip(("power_w", "util_pct"), values)
+        )
+        (gpu,) = self.imported(self.tables(samples=f"time_ns,gpu,metric,value\n{samples}"))["gpus"]
+        self.assert_near(gpu["idle_power_w"], 100, 0.02)
 
     def test_a_long_recording_is_fitted_from_parts_of_it(self):
         chance = random.Random(2)

@@ -150,14 +150,17 @@ class Reporting(MachineTest):
         self.assert_near(float(rows[0]["energy_kwh"]) * 3.6e6, float(rows[0]["energy_j"]), 1e-9)
         self.assertEqual([row["index"] for row in self.report("history", "--table", "gpus")], [0, 1])
 
-    def test_one_file_is_an_ordinary_recording(self):
+    def test_price_and_carbon(self):
+        self.simulate()
+        self.assertIsNone(self.report("history")["price"])
+        report = self.report("history", "--price", 0.3, "--carbon", 400)
+        for row in (report, report["groups"][0], report["machines"][0]):
+            self.assert_near(row["price"], row["energy_j"] / 3.6e6 * 0.3, 1e-6)
+            self.assert_near(row["carbon_g"], row["energy_j"] / 3.6e6 * 400, 1e-6)
+        self.assertRegex(self.gputally("report", "history", "--price", 0.3).stdout, r"Price +User\n")
+
+    def test_one_file_is_a_history_and_can_be_plotted(self):
         truth = self.simulate()
         path = "history/node1-2026-03-01.tally"
-        report = self.report(path)
-        self.assertEqual(report["duration_s"], 180 * 60)
-        self.assert_near(report["energy_j"], truth["energy_j"], 1e-6)
-        for user, figures in truth["users"].items():
-            own_s = sum(row["gpu_time_s"] for row in report["processes"] if row["user"] == user)
-            self.assert_near(own_s, figures["gpu_time_s"], 0.05)
-        self.assert_matches(self.report(path, "--by", "user"), truth)
+        self.assert_matches(self.report(path), truth)
         self.assertRegex(self.gputally("plot", path).stdout, r"(?s)Power \(W\).*Utilisation.*Time \(min\)")

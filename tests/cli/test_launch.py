@@ -58,9 +58,10 @@ class Launch(MachineTest):
 
     def test_names_are_expanded_and_never_overwritten(self):
         self.env["JOB"] = "17"
-        for _ in range(2):
-            self.gputally("run", "-o", "%h-%q{JOB}.tally", "true")
+        first, second = (self.gputally("run", "-q", "-o", "%h-%q{JOB}.tally", "true").stderr for _ in range(2))
         host = os.uname().nodename
+        self.assertEqual(first, "")
+        self.assertIn(f"the recording is {host}-17-2.tally", second)
         self.assertEqual(
             {path.name for path in self.folder.glob("*.tally")}, {f"{host}-17.tally", f"{host}-17-2.tally"}
         )

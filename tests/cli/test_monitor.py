@@ -67,6 +67,7 @@ class Monitor(MachineTest):
     def test_bad_arguments_and_no_driver(self):
         for options in (["--rate", 0], ["--rate", 1e6], ["--metrics", "watts"], ["--gpu", 4], ["--duration", "soon"]):
             self.gputally("monitor", *options, status=2)
+        self.assertIn("--csv > rows.csv", self.gputally("monitor", "-o", "rows.csv", status=2).stderr)
         self.gputally("report", "x", "--per", "token", status=2)
         self.machine("init-error=18")
         self.assertIn("reboot", self.gputally("monitor", status=1).stderr)

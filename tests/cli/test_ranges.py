@@ -63,10 +63,12 @@ cuda.cuCtxSynchronize()
         self.env.update(PYTHONPATH=str(ROOT / "python"), LD_LIBRARY_PATH=f"{BUILD}:{self.env['LD_LIBRARY_PATH']}")
         self.assertEqual(by_path(self.record([sys.executable, "-B", "-c", script]), "gpu_time_s"), {"epoch": 0.03})
 
-    def test_an_untraced_range_costs_what_the_card_drew_meanwhile(self):
+    def test_an_untraced_range_costs_what_the_counted_cards_drew_meanwhile(self):
         second = 10**9
         samples = "".join(
-            f"{step * second // 50},0,power_w,{300 if 100 < step <= 200 else 100}\n" for step in range(1, 300)
+            f"{step * second // 50},{gpu},power_w,{power_w}\n"
+            for step in range(1, 300)
+            for gpu, power_w in enumerate((300 if 100 < step <= 200 else 100, 50))
         )
         report = self.imported(
             self.tables(
@@ -74,7 +76,8 @@ cuda.cuCtxSynchronize()
                 activities=f"start_ns,end_ns,gpu,pid,kind,name\n{2 * second},{4 * second},,7,range,epoch\n",
             )
         )
-        (epoch,) = report["ranges"]
+        self.assert_near(report["ranges"][0]["energy_j"], 600 + 100, 0.01)
+        (epoch,) = self.report("job.tally", "--gpu", 0)["ranges"]
         self.assertIsNone(epoch["gpu_time_s"])
         self.assert_near(epoch["energy_j"], 600, 0.01)
         self.assertTrue(epoch["energy_low_j"] < 600 < epoch["energy_high_j"])

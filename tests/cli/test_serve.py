@@ -7,7 +7,7 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from machine import GPUTALLY, IDLE_W, PROGRAM, WORK_W, program
+from machine import CONTEXT_W, GPUTALLY, IDLE_W, PROGRAM, WORK_W, program
 from serving import Page, ServeTest, get
 
 SAMPLES_A_SECOND = 50
@@ -43,6 +43,12 @@ class Counters(ServeTest):
         page = self.page_after(time.time() + 1)
         self.assert_near(page.sum("gpu_traced_seconds_total"), 1.5, 0.1)
         self.assertEqual(page.sum("process_info", method="traced"), 1)
+
+    def test_intervals_in_which_the_card_never_rests_keep_its_idle_power(self):
+        self.serve()
+        self.hold("device 0 sleep 3000 repeat 60 launch k 1 50000 sync sleep 50 again")
+        page = self.page_after(time.time() + 1)
+        self.assert_near(page.sum("process_energy_joules_total"), 3 * (IDLE_W + CONTEXT_W + WORK_W), 0.12)
 
     def test_the_total_follows_the_cards_counter_and_not_its_power(self):
         self.machine("counter-scale=1.5")
