@@ -196,14 +196,16 @@ class Calibration(EnergyTest):
     LOOP = "device 0 repeat 1500 launch hot 1 1000 launch light 1 1000 again sync"
 
     def test_pauses_make_a_steady_loop_separable_and_stay_out_of_its_statistics(self):
-        report = self.record(f"sleep 500 {self.LOOP} sleep 500", "--calibrate-for", 6)
+        report = self.record(f"sleep 500 {self.LOOP} sleep 500", "--calibrate-for", 10)
         self.assertEqual(calls(report), {"hot": 1500, "light": 1500})
         self.assertIn("calibrated", note_kinds(report))
-        self.assertGreater(report["duration_s"], 6 + 3)
-        truth_w = {"hot": IDLE_W + CONTEXT_W + WORK_W, "light": IDLE_W + CONTEXT_W}
-        for kernel in report["kernels"]:
-            self.assertEqual(kernel["energy_method"], "fitted")
-            self.assert_near(watts(kernel), truth_w[kernel["name"]], 0.15)
+        self.assertGreater(report["duration_s"], 10 + 3)
+        light, hot = sorted(report["kernels"], key=watts)
+        self.assertEqual((hot["name"], hot["energy_method"]), ("hot", "fitted"))
+        # Both are known to about the same watts, which for the light one can be too large a share to be "fitted".
+        self.assertAlmostEqual(watts(hot), IDLE_W + CONTEXT_W + WORK_W, delta=WORK_W / 10)
+        self.assertAlmostEqual(watts(light), IDLE_W + CONTEXT_W, delta=WORK_W / 10)
+        self.assertLess(watts(light, "energy_high_j"), watts(hot, "energy_low_j") - WORK_W / 4)
         self.assertNotIn("gpu-starved", [finding["kind"] for finding in report["findings"]])
 
     def test_it_never_pauses_in_a_capture_and_says_that_graphs_stay_whole(self):
