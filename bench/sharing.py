@@ -29,7 +29,12 @@ def compare(name: str, program: list[str], arguments: list[str], lead_s: int, fo
         reports = [report_of(path) for path in paths]
         alone_s = alone_s or own_row(reports[0])["gpu_time_s"]
         most_pct = max(sum(process["share_pct"] or 0 for process in report["processes"]) for report in reports)
-        right = abs(time_s / alone_s - 1) <= 0.05 if traced else low_s <= alone_s <= high_s
+        print(f"{name}, {copies} {'traced' if traced else 'untraced'}; shares add up to at most {most_pct:.1f}%")
+        for path, report in zip(paths, reports):
+            row = own_row(report)
+            low_s, high_s = (row[key] * report["duration_s"] / 100 for key in ("share_low_pct", "share_high_pct"))
+            time_s = row["gpu_time_s"] or 0
+            right = abs(time_s / alone_s - 1) <= 0.05 if traced else low_s <= alone_s <= high_s
             print(
                 f"  {time_s:.3f} s ({100 * (time_s / alone_s - 1):+.1f}%), {low_s:.2f} to {high_s:.2f}; "
                 f"{'within 5%' if traced else 'the interval holds'}: {'yes' if right else 'NO'}; "
