@@ -42,18 +42,8 @@ bool durations_add(struct durations *durations, int64_t duration_ns)
                               : add_among_few(durations, duration_ns);
 }
 
-bool durations_join(struct durations *sum, struct durations *added)
+static void join_histograms(struct durations *sum, struct durations *added)
 {
-    if (added->octaves && !sum->octaves) {
-        struct durations spare = *sum;
-        *sum = *added;
-        *added = spare;
-    }
-    array_each (duration_ns, &added->exact)
-        if (!durations_add(sum, *duration_ns))
-            return false;
-    if (!added->octaves)
-        return true;
     sum->count += added->count;
     sum->total_ns += added->total_ns;
     sum->min_ns = MIN(sum->min_ns, added->min_ns);
@@ -66,6 +56,20 @@ bool durations_join(struct durations *sum, struct durations *added)
         for (int step = 0; added->octaves[octave] && step < STEPS; step++)
             sum->octaves[octave][step] += added->octaves[octave][step];
     }
+}
+
+bool durations_join(struct durations *sum, struct durations *added)
+{
+    if (added->octaves && sum->octaves) {
+        join_histograms(sum, added);
+    } else if (added->octaves) {
+        struct durations spare = *sum;
+        *sum = *added;
+        *added = spare;
+    }
+    array_each (duration_ns, &added->exact)
+        if (!durations_add(sum, *duration_ns))
+            return false;
     return true;
 }
 

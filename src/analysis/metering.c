@@ -5,23 +5,23 @@
 static bool sum_power(struct metering *metering, const struct bins *like)
 {
     const struct catalog *catalog = metering->catalog;
-    choice_array used = {0};
-    bool ready =
-        array_extend(&used, catalog->gpus.count) && array_extend(&metering->before_j, like->count + 1);
-    if (ready) {
-        array_each (hold, &catalog->holds)
-            used.items[hold->gpu] |= catalog->processes.items[hold->process].origin == PROCESS_OF_JOB;
-        filter_count_gpus(metering->filter, catalog, used.items);
+    bool *counted = calloc(catalog->gpus.count, sizeof *counted);
+    if (!counted || !array_extend(&metering->before_j, like->count + 1)) {
+        free(counted);
+        return false;
     }
+    array_each (hold, &catalog->holds)
+        counted[hold->gpu] |= catalog->processes.items[hold->process].origin == PROCESS_OF_JOB;
+    filter_count_gpus(metering->filter, catalog, counted);
     double *before_j = metering->before_j.items;
-    for (size_t bin = 0; ready && bin < like->count; bin++) {
+    for (size_t bin = 0; bin < like->count; bin++) {
         before_j[bin + 1] = before_j[bin];
-        for (size_t gpu = 0; gpu < used.count; gpu++)
-            if (used.items[gpu])
+        for (size_t gpu = 0; gpu < catalog->gpus.count; gpu++)
+            if (counted[gpu])
                 before_j[bin + 1] += metering->telemetry->gpus.items[gpu].power.items[bin].integral / 1e9;
     }
-    array_free(&used);
-    return ready;
+    free(counted);
+    return true;
 }
 
 static double energy_until(const struct metering *metering, const struct bins *like, int64_t time_ns)

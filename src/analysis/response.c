@@ -166,6 +166,7 @@ void load_sample(const struct load *load, const struct response *response, doubl
         float beyond = (float)(position - (double)bin);
         const float *before = load->bins + bin * load->width, *after = before + load->width;
         for (size_t column = 0; column < load->width; column++)
+            /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): there is a block. */
             rows[column] = before[column] + beyond * (after[column] - before[column]);
         rows += stride;
     }

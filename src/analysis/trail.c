@@ -68,6 +68,7 @@ static inline bool add_to_bin(struct trail *trail, struct trail_block *block, in
     struct trail_latest *latest = &trail->latest.items[part];
     float late = share * (float)(span.start_ns + span.end_ns) * (0.5F / (float)TRAIL_BIN_NS);
     if (latest->bin == bin + 1) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the block holds the latest entry. */
         block->entries.items[latest->entry].share += share;
         block->entries.items[latest->entry].late += late;
         return true;

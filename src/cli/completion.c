@@ -40,7 +40,7 @@ static struct offer offer_of_commands(void)
 {
     struct offer offer = {OFFER_WORDS};
     for (const struct command *const *each = commands; *each; each++)
-        text_append(offer.words, sizeof offer.words, "%s%s", (*each)->name, each[1] ? " " : "");
+        text_append(offer.words, sizeof offer.words, "%s%s", each == commands ? "" : " ", (*each)->name);
     return offer;
 }
 
@@ -175,8 +175,8 @@ static void print_zsh(FILE *out)
           out);
     for (const struct command *const *each = commands; *each; each++) {
         const struct option_spec *specs[MAX_OPTIONS];
-        struct offer offer = offer_for_arguments(*each);
         fprintf(out, "    %s)\n        _arguments -s -S :", (*each)->name);
+        struct offer offer = offer_for_arguments(*each);
         for (size_t i = 0, count = options_list(*each, specs); i < count; i++)
             print_zsh_option(out, specs[i]);
         if (offer.kind != OFFER_NOTHING) {

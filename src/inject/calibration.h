@@ -5,7 +5,7 @@
 #include "inject/cupti_abi.h"
 
 /* Does nothing unless the recorder asked for a calibration. */
-void calibration_start(const struct cupti *cupti);
+void calibration_start(const struct cupti *library);
 /* Needs the channel's lock. */
 void calibration_learn(const char *kernel, int64_t duration_ns);
 /* Called now and then from the guest's thread: once the calibration is over, it takes the callbacks away. */

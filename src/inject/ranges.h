@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 /* Ranges that ended before this are lost; no GPU work can have been theirs. */
-void ranges_start(const struct cupti *cupti);
+void ranges_start(const struct cupti *library);
 void ranges_stop(void);
 
 /* A range that any thread may end. 0 stands for none. */

@@ -48,12 +48,11 @@ static bool has_gaps(struct key key)
 
 static struct series *series_of(struct claims *claims, struct key key)
 {
-    if (!array_reserve(&claims->series, claims->series.count + 1))
-        return NULL;
     int32_t id = keys_intern(&claims->keys, key);
-    if ((size_t)id == claims->series.count)
-        claims->series.items[claims->series.count++] = (struct series){key};
-    return id == NONE ? NULL : &claims->series.items[id];
+    if (id == NONE || !array_extend(&claims->series, (size_t)id + 1))
+        return NULL;
+    claims->series.items[id].key = key;
+    return &claims->series.items[id];
 }
 
 static bool claim_moment(struct series *series, int64_t time_ns)
