@@ -1,5 +1,5 @@
 /* Writes a recording of a training loop with as many kernels as asked for, and on request the same rows into
- * a plain SQLite table. Usage: make_events COUNT RECORDING [DATABASE] */
+ * a plain SQLite table. Usage: make_events COUNT NAMES RECORDING [DATABASE] */
 #include "base/clock.h"
 #include "model/metric.h"
 #include "store/writer.h"
@@ -7,7 +7,7 @@
 #include <sqlite3.h>
 #include <stdio.h>
 
-enum { NAMES = 120, KERNELS_PER_STEP = 900, EVENTS_PER_COMMIT = 100000 };
+enum { LENGTHS = 120, KERNELS_PER_STEP = 900, EVENTS_PER_COMMIT = 100000 };
 #define START_NS (1800000000 * SECOND)
 
 struct maker {
@@ -16,7 +16,7 @@ struct maker {
     sqlite3 *database;
     sqlite3_stmt *insert;
     uint64_t seed;
-    int64_t now_ns, sampled_ns;
+    int64_t names, now_ns, sampled_ns;
 };
 
 static void require(bool condition, const char *problem)
@@ -36,9 +36,9 @@ static int64_t random_below(uint64_t *seed, int64_t limit)
 /* Every step launches the same kernels in the same order, with jitter in their times. */
 static struct event next_event(struct maker *maker, int64_t number)
 {
-    uint64_t place = (uint64_t)(number % KERNELS_PER_STEP) * 2654435761U;
-    int32_t name = (int32_t)random_below(&place, NAMES);
-    int64_t usual_ns = 1500 + 8 * (int64_t)name * name;
+    uint64_t place = (uint64_t)(number % (KERNELS_PER_STEP * maker->names / LENGTHS)) * 2654435761U;
+    int32_t name = (int32_t)random_below(&place, maker->names);
+    int64_t length = name % LENGTHS, usual_ns = 1500 + 8 * length * length;
     struct event event = {.start_ns = maker->now_ns + 800 + random_below(&maker->seed, 1500),
                           .name = name + 1,
                           .context = 1,
@@ -47,7 +47,7 @@ static struct event next_event(struct maker *maker, int64_t number)
                           .shared_bytes = 1024U * (uint32_t)(name % 5),
                           .grid = {32U * (uint32_t)(1 + name % 17), 1 + (uint32_t)random_below(&place, 3), 1},
                           .block = {(uint16_t)(128 << name % 3), 1, 1},
-                          .registers = (uint16_t)(16 + name)};
+                          .registers = (uint16_t)(16 + length)};
     maker->now_ns = event.end_ns = event.start_ns + usual_ns + random_below(&maker->seed, usual_ns / 20);
     return event;
 }
@@ -90,7 +90,7 @@ static void open_database(struct maker *maker, const char *path)
     require(maker->insert, sqlite3_errmsg(maker->database));
 }
 
-static void describe(struct catalog *catalog)
+static void describe(struct catalog *catalog, int64_t names)
 {
     require(catalog_init(catalog) && catalog_add_gpu(catalog, 0) == 0 &&
                 catalog_add_process(catalog, 1000) == 0 && catalog_add_hold(catalog, 0, 0, START_NS) == 0,
@@ -100,7 +100,7 @@ static void describe(struct catalog *catalog)
     catalog->run.finished = catalog->processes.items[0].traced = true;
     catalog->holds.items[0].compute = catalog->holds.items[0].open = true;
     catalog->processes.items[0].origin = PROCESS_OF_JOB;
-    for (int i = 0; i < NAMES; i++) {
+    for (int i = 0; i < names; i++) {
         char name[32];
         snprintf(name, sizeof name, "kernel_%d", i);
         require(names_intern(&catalog->names, name) != NONE, "out of memory");
@@ -111,11 +111,13 @@ int main(int argc, char **argv)
 {
     struct maker maker = {.seed = 1, .now_ns = START_NS, .sampled_ns = START_NS};
     struct error error;
-    require(argc == 3 || argc == 4, "give COUNT RECORDING [DATABASE]");
-    require(!writer_open(argv[2], &maker.writer, &error), error.message);
-    describe(&maker.catalog);
-    if (argc == 4)
-        open_database(&maker, argv[3]);
+    require(argc == 4 || argc == 5, "give COUNT NAMES RECORDING [DATABASE]");
+    maker.names = strtoll(argv[2], NULL, 10);
+    require(maker.names > 0, "NAMES must be at least 1");
+    require(!writer_open(argv[3], &maker.writer, &error), error.message);
+    describe(&maker.catalog, maker.names);
+    if (argc == 5)
+        open_database(&maker, argv[4]);
     for (int64_t number = 1, count = strtoll(argv[1], NULL, 10); number <= count; number++) {
         struct event event = next_event(&maker, number);
         require(writer_add(maker.writer, STREAM_EVENTS, &event, 1), "out of memory");
@@ -128,7 +130,7 @@ int main(int argc, char **argv)
                     error.message);
     }
     sqlite3_finalize(maker.insert);
-    require(argc < 4 || sqlite3_exec(maker.database, "COMMIT", NULL, NULL, NULL) == SQLITE_OK,
+    require(argc < 5 || sqlite3_exec(maker.database, "COMMIT", NULL, NULL, NULL) == SQLITE_OK,
             "cannot write the rows");
     sqlite3_close(maker.database);
     writer_close(maker.writer);

@@ -57,13 +57,15 @@ def main() -> None:
     options = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
     with tempfile.TemporaryDirectory() as folder:
-        small, large, rows = (f"{folder}/{name}" for name in ("small.tally", "large.tally", "rows.sqlite"))
-        output_of([MAKE_EVENTS, str(options.events), small, rows])
-        output_of([MAKE_EVENTS, str(10 * options.events), large])
+        small, large, varied, rows = (f"{folder}/{name}" for name in ("small", "large", "varied", "rows"))
+        output_of([MAKE_EVENTS, str(options.events), "120", small, rows])
+        output_of([MAKE_EVENTS, str(10 * options.events), "120", large])
+        output_of([MAKE_EVENTS, str(10 * options.events), "2000", varied])
         variants = {
             f"report, {options.events:,} events": [GPUTALLY, "report", "--json", small],
             "SQLite's GROUP BY on the same": [sys.executable, "-c", GROUP_BY, rows],
             f"report, {10 * options.events:,} events": [GPUTALLY, "report", "--json", large],
+            "The same, of 2,000 kernels": [GPUTALLY, "report", "--json", varied],
         }
         rounds = [[measure(command) for command in variants.values()] for _ in range(options.repeats)]
         print(f"Bytes an event: {os.path.getsize(small) / options.events:.1f} in the recording,", end=" ")
@@ -77,6 +79,8 @@ def main() -> None:
         cpu_s = statistics.median(cost.cpu_s for cost in costs)
         print(f"{name:32} {medians[-1]:6.2f} s ({min(times):.2f} to {max(times):.2f})", end=", ")
         print(f"{cpu_s:.2f} s of CPU, {memory_mb:.0f} MB")
+    last = json.loads(rounds[0][-1].output)
+    print(f"The last has {len(last['kernels']):,} kernels in {last['duration_s'] / 60:.0f} minutes")
     print(f"Faster than SQLite: {medians[1] / medians[0]:.1f}x (target: at least 10x, in at most 200 MB)")
     print(f"Ten times the events: {medians[2] / medians[0]:.1f}x the time (target: at most 12x)")
 

@@ -1,11 +1,10 @@
 """A test case that changes a small recording by hand, and reads it within limits of time and memory."""
 
-import os
 import resource
 import sqlite3
 from contextlib import closing
 
-from machine import EPOCH, SECOND, MachineTest, strict_json
+from machine import EPOCH, SANITIZER, SECOND, MachineTest, strict_json
 
 # The filler pushes the emptied table out of the cache and into the file, so only the journal still has the chunks.
 HALF_A_COMMIT = "PRAGMA cache_size = 1; BEGIN; DELETE FROM chunks; CREATE TABLE filler AS SELECT zeroblob(900000)"
@@ -13,7 +12,7 @@ HALF_A_COMMIT = "PRAGMA cache_size = 1; BEGIN; DELETE FROM chunks; CREATE TABLE 
 
 def limits():
     """A reader that spins or swells is killed, however slow the machine is."""
-    sanitized = os.environ.get("GPUTALLY_SANITIZE")
+    sanitized = SANITIZER
     resource.setrlimit(resource.RLIMIT_CPU, (100 if sanitized else 20,) * 2)
     if not sanitized:
         resource.setrlimit(resource.RLIMIT_DATA, (400 << 20,) * 2)

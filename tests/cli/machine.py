@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUTALLY_BUILD", ROOT / "build")).resolve()
 GPUTALLY = str(BUILD / "gputally")
 PROGRAM = str(BUILD / "fake" / "fake-program")
+SANITIZER = os.environ.get("GPUTALLY_SANITIZE", "")
 SECOND = 1_000_000_000
 EPOCH = 1_800_000_000 * SECOND
 IDLE_W, CONTEXT_W, WORK_W = 75, 50, 375
@@ -121,7 +122,7 @@ class MachineTest(unittest.TestCase):
         return self.folder / name
 
     def eventually(self, condition):
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + (120 if SANITIZER else 30)
         while not (result := condition()):
             self.assertLess(time.monotonic(), deadline, "the condition never came true")
             time.sleep(0.05)

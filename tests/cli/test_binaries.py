@@ -1,10 +1,9 @@
 """What is installed, and what the libraries promise to the programs that load them."""
 
-import os
 import re
 import unittest
 
-from machine import BUILD, ROOT, MachineTest
+from machine import BUILD, ROOT, SANITIZER, MachineTest
 
 
 class Binaries(MachineTest):
@@ -19,7 +18,7 @@ class Binaries(MachineTest):
         self.assertEqual(promised - exported, set(), "programs that are already built need these")
         self.assertEqual(exported - promised, set(), "add these to packaging/libgputally.symbols")
 
-    @unittest.skipIf(os.environ.get("GPUTALLY_SANITIZE"), "a sanitizer brings its own library")
+    @unittest.skipIf(SANITIZER, "a sanitizer brings its own library")
     def test_the_guest_needs_only_libc(self):
         section = self.execute(["readelf", "--dynamic", BUILD / "libgputally-guest.so"]).stdout
         needed = {name for name in re.findall(r"NEEDED.*\[(.+)\]", section) if not name.startswith("ld-")}

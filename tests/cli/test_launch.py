@@ -5,9 +5,10 @@ import pty
 import signal
 import sys
 import time
+import unittest
 from pathlib import Path
 
-from machine import GPUTALLY, MachineTest, note_kinds
+from machine import GPUTALLY, SANITIZER, MachineTest, note_kinds
 
 # Each delivery writes one byte to the wake-up pipe, even where Python would merge two into one call.
 COUNTER = """
@@ -35,6 +36,7 @@ class Launch(MachineTest):
         self.assertTrue(done.stderr.startswith("problem\n"))
         self.assertIn("exit status 7", done.stderr)
 
+    @unittest.skipIf(SANITIZER == "thread", "its thread, started before main, makes glibc take over signal 33")
     def test_descriptors_masks_and_dispositions_are_inherited_unchanged(self):
         def prepare():
             signal.signal(signal.SIGCHLD, signal.SIG_IGN)

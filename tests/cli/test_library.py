@@ -1,13 +1,12 @@
 """libgputally as it is installed, and the Python package."""
 
 import json
-import os
 import re
 import sys
 import textwrap
 import unittest
 
-from machine import BUILD, CONTEXT_W, IDLE_W, ROOT, WORK_W, MachineTest, calls
+from machine import BUILD, CONTEXT_W, IDLE_W, ROOT, SANITIZER, WORK_W, MachineTest, calls
 
 PRELUDE = """
 import ctypes, json, os, sys, threading, time, types
@@ -27,7 +26,7 @@ def refusal(function, *arguments, **options):
 """
 
 
-@unittest.skipIf(os.environ.get("GPUTALLY_SANITIZE"), "the interpreter and the examples have no sanitizer")
+@unittest.skipIf(SANITIZER, "the interpreter and the examples have no sanitizer")
 class Library(MachineTest):
     def python(self, code):
         """Runs code that sets `result`, and returns that."""

@@ -1,10 +1,9 @@
 """NVTX ranges, the library's regions, CUDA graphs and collectives."""
 
-import os
 import sys
 import unittest
 
-from machine import BUILD, ROOT, MachineTest, calls
+from machine import BUILD, ROOT, SANITIZER, MachineTest, calls
 
 
 def by_path(report, key):
@@ -50,7 +49,7 @@ class Ranges(MachineTest):
         self.assertEqual(by_path(report, "gpu_time_s"), {"replay": 0.05})
         self.assertRegex(self.text, r"(?s)Graphs .*NCCL ")
 
-    @unittest.skipIf(os.environ.get("GPUTALLY_SANITIZE"), "Python cannot load a sanitized library")
+    @unittest.skipIf(SANITIZER, "Python cannot load a sanitized library")
     def test_the_librarys_regions_are_ranges_under_run(self):
         script = """
 import ctypes, gputally

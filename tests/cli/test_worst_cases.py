@@ -1,10 +1,8 @@
 """Well-formed recordings whose rows are the worst case for the analysis."""
 
-import os
-
 import chunks
 from crafted import Crafted, series
-from machine import EPOCH, SECOND
+from machine import EPOCH, SANITIZER, SECOND
 
 API, RANGE, SWITCH_IN = 3, 4, 6
 
@@ -12,7 +10,7 @@ API, RANGE, SWITCH_IN = 3, 4, 6
 class WorstCases(Crafted):
     def flood(self, step_ns, length_ns, **values):
         # More than the limit on memory could hold. Under a sanitizer there is no such limit, and less is enough.
-        count = 50 if os.environ.get("GPUTALLY_SANITIZE") else 600
+        count = 50 if SANITIZER else 600
         starts = (EPOCH + i * chunks.ROWS * step_ns for i in range(count))
         self.change(rows=[chunks.events(start, chunks.ROWS, step_ns, length_ns, name=1, **values) for start in starts])
         self.survive()
