@@ -12,9 +12,8 @@ HALF_A_COMMIT = "PRAGMA cache_size = 1; BEGIN; DELETE FROM chunks; CREATE TABLE 
 
 def limits():
     """A reader that spins or swells is killed, however slow the machine is."""
-    sanitized = SANITIZER
-    resource.setrlimit(resource.RLIMIT_CPU, (100 if sanitized else 20,) * 2)
-    if not sanitized:
+    resource.setrlimit(resource.RLIMIT_CPU, (100 if SANITIZER else 20,) * 2)
+    if not SANITIZER:
         resource.setrlimit(resource.RLIMIT_DATA, (400 << 20,) * 2)
 
 
