@@ -46,7 +46,8 @@ class Counters(ServeTest):
 
     def test_intervals_in_which_the_card_never_rests_keep_its_idle_power(self):
         self.serve()
-        self.hold("device 0 sleep 3000 repeat 60 launch k 1 50000 sync sleep 50 again")
+        # The gaps are too short for any reading to show the idle power.
+        self.hold("device 0 sleep 3000 repeat 1500 launch k 1 2000 sync sleep 2 again")
         page = self.page_after(time.time() + 1)
         self.assert_near(page.sum("process_energy_joules_total"), 3 * (IDLE_W + CONTEXT_W + WORK_W), 0.12)
 
