@@ -164,12 +164,17 @@ struct energy meter_read_region(struct meter *meter)
 {
     struct energy energy = meter_read(meter);
     /* The counter may still owe its last step, in which the card may have drawn more than it does at
-     * the end. */
+     * the end; and more than a coarse series, which is an average, ever shows. */
+    bool fine = meter_has_fine_power(meter);
+    double most_w = fmax(meter->highest_power_w, fine ? NAN : meter->limit_w), lag_s = meter_lag_s(meter);
     if (energy.from_counter)
-        energy.uncertainty_j = fmax(energy.uncertainty_j, meter->highest_power_w * counter_step_s);
-    if (!meter_has_fine_power(meter) || isnan(meter->first_power_w))
+        energy.uncertainty_j = fmax(energy.uncertainty_j, most_w * counter_step_s);
+    else if (!fine) /* a reading may be a period old, and is held for another */
+        energy.uncertainty_j +=
+            2 * fmin(cadence_of(meter), 1) * (meter->highest_power_w - meter->lowest_power_w);
+    if (!fine || isnan(meter->first_power_w))
         return energy;
-    double lag_s = meter_lag_s(meter), window_s = to_seconds(span_length(meter->window));
+    double window_s = to_seconds(span_length(meter->window));
     /* Of a window shorter than the lag the sensor has seen little: the card may have drawn up to
      * its limit. */
     double unseen_s = fmax(fmin(window_s, 2 * lag_s - window_s), 0);

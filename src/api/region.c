@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { REMEMBERED_SAMPLES = 16 };
+enum { REMEMBERED_SAMPLES = 16, TELLING_SAMPLES = 4 };
 
 struct gputally_region {
     struct gputally_region *next;
@@ -147,15 +147,16 @@ static void prime(struct meter *meter, const struct recent *recent, struct span 
     }
 }
 
-/* Without a fine power series, the costly counter must be read at both ends. */
+/* Without a fine power series, the costly counter must be read at both ends. Direct readings come with each
+ * refresh, and so a few in quick succession are no sign of one. */
 static bool needs_counter(void)
 {
-    bool coarse = false;
+    bool coarse = !recorder_feed(recorder)->power_cadence_ns;
     pthread_mutex_lock(&lock);
     for (size_t gpu = 0; gpu < gpu_count; gpu++) {
         struct meter meter;
         prime(&meter, &recents[gpu], (struct span){0, 0});
-        coarse |= !meter_has_fine_power(&meter);
+        coarse |= recents[gpu].power_count < TELLING_SAMPLES || !meter_has_fine_power(&meter);
     }
     pthread_mutex_unlock(&lock);
     return coarse;

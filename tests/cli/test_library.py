@@ -76,15 +76,25 @@ class Library(MachineTest):
         self.assertLess(uncertainty_j, 0.1 * energy_j)
         self.assertEqual(per_unit_j, energy_j / 4)
 
-    def test_regions_without_a_power_buffer_use_the_counter(self):
-        self.machine("no-buffer")
+    def region_of_a_second(self, faults):
+        self.machine(faults)
         seconds, energy_j, uncertainty_j = self.python("""
             open_context()
             with gputally.region("step", synchronize=cuda.cuCtxSynchronize) as region:
                 launch(1)
             result = [region.seconds, region.energy_j, region.energy_uncertainty_j]
         """)
-        self.assertAlmostEqual(energy_j, (IDLE_W + CONTEXT_W) * seconds + WORK_W, delta=uncertainty_j)
+        return energy_j, (IDLE_W + CONTEXT_W) * seconds + WORK_W, uncertainty_j
+
+    def test_regions_without_a_power_buffer_use_the_counter(self):
+        energy_j, truth_j, uncertainty_j = self.region_of_a_second("no-buffer")
+        self.assertAlmostEqual(energy_j, truth_j, delta=uncertainty_j)
+        energy_j, truth_j, _ = self.region_of_a_second("no-buffer,counter-scale=2")
+        self.assertGreater(energy_j, 1.5 * truth_j)
+
+    def test_regions_with_only_coarse_power_allow_for_its_lag(self):
+        energy_j, truth_j, uncertainty_j = self.region_of_a_second("no-buffer,no-counter")
+        self.assertAlmostEqual(energy_j, truth_j, delta=uncertainty_j)
 
     def test_real_bursts_are_measured_through_the_sensors_lag(self):
         folder = self.capture("bursts")
