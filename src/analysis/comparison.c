@@ -1,8 +1,7 @@
 #include "analysis/comparison.h"
 
-#include "base/sums.h"
-
 #include "analysis/statistics.h"
+#include "base/sums.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -1,7 +1,6 @@
 #include "analysis/fold.h"
 
 #include "analysis/bundle_rows.h"
-
 #include "analysis/processes.h"
 #include "base/sums.h"
 

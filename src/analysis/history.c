@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static const double hour_s = 3600, kilowatt_hour_j = 3.6e6, negligible_s = 1;
+static const double hour_s = 3600, negligible_s = 1;
 
 struct card {
     int32_t row;
@@ -234,8 +234,8 @@ static void work_out(struct history *history, struct history_row *row, bool is_g
     row->held_gpu_hours = row->held_time_s / hour_s;
     row->busy_gpu_hours = busy_s / hour_s;
     factors_apply(history->factors, row);
-    row->energy_kwh = row->energy_j / kilowatt_hour_j;
-    row->held_idle_energy_kwh = row->held_idle_energy_j / kilowatt_hour_j;
+    row->energy_kwh = row->energy_j / JOULES_PER_KWH;
+    row->held_idle_energy_kwh = row->held_idle_energy_j / JOULES_PER_KWH;
 }
 
 static void join(struct history_row *sum, const struct history_row *gpu)

@@ -5,6 +5,7 @@
 #include "analysis/filter.h"
 #include "analysis/focus.h"
 #include "analysis/ledger.h"
+#include "base/units.h"
 
 struct report_gpu {
     double index;
@@ -76,8 +77,8 @@ struct factors {
 
 /* Fills in a row's price and carbon_g from its energy_j. */
 #define factors_apply(factors, row)                                                                          \
-    ((row)->price = (row)->energy_j / 3.6e6 * (factors).price,                                               \
-     (row)->carbon_g = (row)->energy_j / 3.6e6 * (factors).carbon_g)
+    ((row)->price = (row)->energy_j / JOULES_PER_KWH * (factors).price,                                      \
+     (row)->carbon_g = (row)->energy_j / JOULES_PER_KWH * (factors).carbon_g)
 
 struct report_note {
     const char *kind, *text;

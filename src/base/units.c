@@ -95,9 +95,9 @@ struct phrase say(double value, enum unit unit)
     case UNIT_SECOND:
         return duration(value);
     case UNIT_JOULE:
-        return value >= 360000
-                   ? (value < 3.6e6 ? scaled(value / 3600, "", "Wh") : scaled(value / 3.6e6, "k", "Wh"))
-                   : small(value, "J");
+        return value >= 360000 ? (value < JOULES_PER_KWH ? scaled(value / 3600, "", "Wh")
+                                                         : scaled(value / JOULES_PER_KWH, "k", "Wh"))
+                               : small(value, "J");
     case UNIT_BYTE:
     case UNIT_BYTE_PER_SECOND:
         return binary(value, unit_symbol(unit));

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#define JOULES_PER_KWH 3.6e6
+
 struct phrase {
     char text[48];
 };

@@ -203,7 +203,7 @@ double cell_unit_scale(const char *symbol, enum unit unit)
         {"mJ", UNIT_JOULE, 1e-3},
         {"kJ", UNIT_JOULE, 1e3},
         {"Wh", UNIT_JOULE, 3600},
-        {"kWh", UNIT_JOULE, 3.6e6},
+        {"kWh", UNIT_JOULE, JOULES_PER_KWH},
         {"B/s", UNIT_BYTE_PER_SECOND, 1},
         {"KB/s", UNIT_BYTE_PER_SECOND, 0x1p10},
         {"MB/s", UNIT_BYTE_PER_SECOND, 0x1p20},

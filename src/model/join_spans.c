@@ -50,7 +50,7 @@ static bool join_holds(struct catalog *joined, const struct join_part *parts, si
             struct hold hold = *own;
             hold.process = part->processes.items[hold.process];
             hold.gpu = part->gpus.items[hold.gpu];
-            hold.end_ns = hold.open ? MAX(hold.end_ns, run->end_ns) : hold.end_ns;
+            hold.end_ns = catalog_hold_end_ns(part->catalog, own);
             hold.open = hold.open && run->end_ns == joined->run.end_ns;
             if (!array_push(&joined->holds, hold))
                 return false;
