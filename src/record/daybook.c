@@ -33,7 +33,7 @@ bool daybook_init(struct daybook *book, const struct bill *first)
         catalog,
         (struct mark){.kind = "minutes", .time_ns = first->span.start_ns, .gpu = NONE, .process = NONE},
         "This is a part of a history, in one-minute means, so peaks are flattened and the processes' "
-        "figures are estimates. For the exact totals add --by user, or name the folder.");
+        "figures are estimates. `gputally report` gives the exact totals.");
     return ready;
 }
 
