@@ -37,12 +37,12 @@ class Captures(EnergyTest):
         self.text = self.gputally("report", "job.tally").stdout
         return [(next(row for row in report["kernels"] if part in row["name"]), truth[part]) for part in truth]
 
-    def test_a_varying_mix_is_fitted_within_two_percent_or_three_watts(self):
+    def test_a_varying_mix_is_fitted_within_two_percent(self):
         for name in ("mix-slow", "mix-fast", "torch-phases"):
             for kernel, truth_w in self.with_truth(name):
                 with self.subTest(name=name, kernel=kernel["short_name"]):
                     self.assertEqual(kernel["energy_method"], "fitted")
-                    self.assertAlmostEqual(watts(kernel), truth_w, delta=max(0.02 * truth_w, 3))
+                    self.assertAlmostEqual(watts(kernel), truth_w, delta=0.02 * truth_w)
                     self.assertTrue(holds(kernel, truth_w))
                     self.assert_near(kernel["energy_low_j"], kernel["energy_j"], 0.12)
                     self.assert_near(kernel["energy_high_j"], kernel["energy_j"], 0.12)
@@ -65,10 +65,19 @@ class Captures(EnergyTest):
         errors_j = sum(abs(kernel["energy_j"] - truth_w * kernel["time_s"]) for kernel, truth_w in pairs)
         self.assertLess(errors_j, 0.03 * sum(kernel["energy_j"] for kernel, _ in pairs))
         self.assertRegex(self.text, r"Fitted +100% of the kernels' energy, through the sensor's beat of 1231 Hz")
-        self.assertRegex(self.text, r"Joules .* 32% of the energy in 31% of the time; .* 4% in 15%")
+        self.assertRegex(self.text, r"Joules .* 32% of the energy in 31% of the time; .* 3% in 15%")
         (beat,) = json.loads(self.gputally("doctor", "job.tally", "--json").stdout)["beats"]
         self.assertAlmostEqual(beat["beat_hz"], 1231.4, delta=0.2)
         self.assertLess(beat["residual_w"], beat["smooth_residual_w"] / 4)
+
+    def test_a_job_that_was_already_running_gets_intervals_that_hold(self):
+        """No step from idle shows the sensor's gain, and the first readings are of work that is not in the trace."""
+        pairs = self.with_truth("running")
+        for kernel, truth_w in pairs:
+            self.assertTrue(holds(kernel, truth_w), kernel)
+        self.assertGreaterEqual(sum(kernel["energy_method"] == "fitted" for kernel, _ in pairs), 5)
+        (beat,) = json.loads(self.gputally("doctor", "job.tally", "--json").stdout)["beats"]
+        self.assert_near(beat["gain"], 1 / 16, 0.05)
 
     def test_one_processor_gives_the_same_figures_as_many(self):
         self.imported(self.capture("gpt"))

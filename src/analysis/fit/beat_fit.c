@@ -2,6 +2,7 @@
 
 #include "analysis/beat/survey.h"
 #include "analysis/fit/play_off.h"
+#include "analysis/fit/usual_lag.h"
 
 #include <math.h>
 
@@ -26,6 +27,7 @@ static const double most_scatter = 0.8;
 struct beat_fit {
     struct beat_search search;
     struct play_off play_off;
+    struct other_lag other_lag;
 };
 
 /* These return false when memory runs out. */
@@ -106,7 +108,8 @@ static bool fit_through_beat(struct fitting *fitting, struct beat_fit *work, str
         !follow(fitting, search, &all) ||
         !refine_beat(fitting, search->beats, &sample, !contested, SAMPLE_ROUNDS - contested) ||
         !refine_beat(fitting, search->beats, &all, false, 1) ||
-        (fitting->solved && !fitting_solve(fitting, &all, 2)))
+        (fitting->solved && !fitting_solve(fitting, &all, 2)) ||
+        !usual_lag_weigh(fitting, search->beats, fit, &sample, &work->other_lag))
         return false;
     struct step_scatter before, after;
     if (!repetition_find_scatter(search->loop, search->readings, &before))
@@ -127,6 +130,7 @@ static bool fit_through_beat(struct fitting *fitting, struct beat_fit *work, str
     if (fit->sensor.has_beat) {
         fit->beat_is_unsure = trust != BEAT_SURE;
         play_off_add_doubts(&work->play_off, fit);
+        fit_reach_to(fit, fit->powers_w, work->other_lag.powers_w, work->other_lag.doubt);
     }
     return true;
 }

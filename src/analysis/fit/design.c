@@ -15,6 +15,9 @@ static const double edge_doubt_s = 3e-6;
  * has Student's long tails, of so many degrees, for readings that say otherwise. A steady loop shows the gain
  * only where it begins and ends. */
 static const double round_doubt = 0.015, round_odds = 20;
+/* A warm chip leaks more, by about this share of the kernels' spread for each degree. That belongs to the
+ * work that warmed it, and not to the light kernel that follows; balancing the books gives it there. */
+static const double warmth_doubt = 0.0007;
 enum { MAX_EDGED = 16 };
 
 static double *constant_of(struct sensor *sensor, const struct term *term)
@@ -24,8 +27,7 @@ static double *constant_of(struct sensor *sensor, const struct term *term)
 
 static void list_beat_terms(struct design *design, const struct sensor *sensor)
 {
-    double period_s = 1 / sensor->hz,
-           round_lag_s = -period_s / log1p(-exp2(fmin(round(log2(sensor_gain(sensor))), -1))),
+    double period_s = 1 / sensor->hz, round_lag_s = sensor_round_lag_s(sensor),
            off_round = sensor->lag_s / round_lag_s - 1;
     design->prior_cost =
         !design->rounds_gain ? 0 : round_odds / 2 * log1p(pow(off_round / round_doubt, 2) / round_odds);
@@ -46,7 +48,7 @@ static void list_beat_terms(struct design *design, const struct sensor *sensor)
     };
     struct sensor present = *sensor;
     design->edge_terms = 2 * MIN(MIN(design->columns->count - 1, MAX_EDGED),
-                                 (MAX_UNKNOWNS - COUNT_OF(terms) - 1 - design->columns->count) / 2);
+                                 (MAX_UNKNOWNS - COUNT_OF(terms) - 2 - design->columns->count) / 2);
     while (design->term_count < design->edge_terms)
         design->terms[design->term_count++] =
             (struct term){TERM_OF_EDGES, .spread = design->spread_w * edge_doubt_s / look_step_s};
@@ -80,6 +82,9 @@ static void list_terms(struct design *design, const struct sensor *sensor)
         list_beat_terms(design, sensor);
     else
         list_smooth_terms(design);
+    if (design->warms)
+        design->terms[design->term_count++] =
+            (struct term){TERM_OF_WARMTH, .spread = warmth_doubt * design->spread_w};
     if (design->throttled)
         design->terms[design->term_count++] =
             (struct term){TERM_OF_CLOCK, .expected = clock_exponent, .spread = clock_exponent};
@@ -130,6 +135,11 @@ static bool add_terms(const struct design *design, struct design_scratch *scratc
         const struct term *term = &design->terms[i];
         struct sensor other = change_sensor(sensor, term);
         float *cells = rows + design->columns->count + i;
+        if (term->kind == TERM_OF_WARMTH) {
+            for (size_t row = 0; row < excerpt->count; row++)
+                cells[row * design->width] = excerpt->readings[row].warmth_c;
+            continue;
+        }
         change += term->kind == TERM_OF_LOOKS;
         if ((term->kind == TERM_OF_CLOCK &&
              !looks_scale_by_speed(&scratch->powers, sensor, excerpt, design->usual_s.items)) ||

@@ -7,9 +7,9 @@
 #include "os/thread_pool.h"
 
 /* An unknown that costs no energy: a change of one of the sensor's constants, or power that goes with the
- * clock. */
+ * clock or the temperature. */
 struct term {
-    enum { TERM_OF_EDGES, TERM_OF_LOOKS, TERM_OF_READING, TERM_OF_CLOCK } kind;
+    enum { TERM_OF_EDGES, TERM_OF_LOOKS, TERM_OF_READING, TERM_OF_WARMTH, TERM_OF_CLOCK } kind;
     size_t constant;         /* its offset in struct sensor */
     double step;             /* the change that a value of 1 stands for */
     double expected, spread; /* of its value, before the readings speak */
@@ -40,7 +40,7 @@ struct design {
     const struct parts *parts;
     const struct columns *columns;
     double cadence_s, spread_w;
-    bool throttled;
+    bool throttled, warms;
     bool rounds_gain;            /* the gain is expected at the nearest power of two; otherwise it is free */
     struct thread_pool *threads; /* may be NULL */
     /* The rest is set by design_build. */

@@ -316,9 +316,9 @@ static bool hold_without_surveys(const struct contest *contest)
     return enter_aliases(contest);
 }
 
-static bool comes_near(double cost, double least_cost, size_t readings)
+bool play_off_comes_near(double excess, size_t readings)
 {
-    return cost - least_cost < doubt_margin + other_beat_margin * (double)readings;
+    return excess < doubt_margin + other_beat_margin * (double)readings;
 }
 
 bool play_off_is_needed(struct fitting *fitting, const struct beat_search *search, const struct fit *smooth,
@@ -339,7 +339,7 @@ bool play_off_is_needed(struct fitting *fitting, const struct beat_search *searc
     for (size_t i = 0; i < COUNT_OF(relatives) - !has_half && !*needed; i++) {
         if (!play(&contest, &relatives[i], true, FIRST_ROUNDS))
             return false;
-        *needed = comes_near(relatives[i].cost, own.cost, origin->count);
+        *needed = play_off_comes_near(relatives[i].cost - own.cost, origin->count);
     }
     return true;
 }
@@ -360,6 +360,16 @@ bool play_off_hold(struct play_off *play_off, struct fitting *fitting, struct be
 }
 
 /* From 1 for an entrant that is as good as the winner, to 0 for one that is ruled out. */
+static double doubt_within(double excess, double margin, size_t readings)
+{
+    return fmin(fmax(1 - excess / (doubt_margin + margin * (double)readings), 0), 1);
+}
+
+double play_off_doubt_of_same_beat(double excess, size_t readings)
+{
+    return doubt_within(excess, same_beat_margin, readings);
+}
+
 static double doubt_of(const struct play_off *play_off, const struct entrant *rival)
 {
     const struct entrant *winner = play_off->entrants;
@@ -368,7 +378,7 @@ static double doubt_of(const struct play_off *play_off, const struct entrant *ri
     double margin = is_same_frequency(&winner->beat, &rival->beat) ? same_beat_margin
                     : is_alias                                     ? alias_margin
                                                                    : other_beat_margin;
-    return fmax(1 - (rival->cost - winner->cost) / (doubt_margin + margin * (double)play_off->readings), 0);
+    return doubt_within(rival->cost - winner->cost, margin, play_off->readings);
 }
 
 bool play_off_has_rival(const struct play_off *play_off)
@@ -376,7 +386,7 @@ bool play_off_has_rival(const struct play_off *play_off)
     const struct entrant *winner = play_off->entrants;
     for (const struct entrant *rival = winner + 1; rival < winner + play_off->count; rival++)
         if (!is_same_frequency(&winner->beat, &rival->beat))
-            return comes_near(rival->cost, winner->cost, play_off->readings);
+            return play_off_comes_near(rival->cost - winner->cost, play_off->readings);
     return false;
 }
 
@@ -400,16 +410,22 @@ bool play_off_is_decided(const struct play_off *play_off, const struct fit_probl
     return play_off->count && isfinite(winner->cost);
 }
 
+void fit_reach_to(struct fit *fit, const double *chosen_w, const double *other_w, double doubt)
+{
+    double differences_w[MAX_UNKNOWNS];
+    for (size_t column = 0; column < fit->count; column++)
+        differences_w[column] = sqrt(doubt) * (other_w[column] - chosen_w[column]);
+    covariances_widen(&fit->covariances, fit->count, differences_w);
+}
+
 void play_off_add_doubts(const struct play_off *play_off, struct fit *fit)
 {
     const struct entrant *winner = play_off->entrants;
     for (const struct entrant *rival = winner + 1; rival < winner + play_off->count; rival++) {
-        double differences_w[MAX_UNKNOWNS], doubt = doubt_of(play_off, rival);
+        double doubt = doubt_of(play_off, rival);
         if (doubt <= 0)
             continue;
         fit->beat_is_unsure |= !is_same_frequency(&winner->beat, &rival->beat) && doubt > 0.5;
-        for (size_t column = 0; column < fit->count; column++)
-            differences_w[column] = sqrt(doubt) * (rival->powers_w[column] - winner->powers_w[column]);
-        covariances_widen(&fit->covariances, fit->count, differences_w);
+        fit_reach_to(fit, winner->powers_w, rival->powers_w, doubt);
     }
 }

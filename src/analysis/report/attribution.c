@@ -9,6 +9,7 @@
 #include <math.h>
 
 /* The pieces of work that all GPUs' logs keep between them, and the fewest that one does. */
+#define SENSOR_MEMORY_NS (100 * MILLISECOND)
 enum { MAX_LOGGED_WORK = 2 << 20, FEWEST_LOGGED_WORK = 1 << 19 };
 
 static struct span first_calibration(const struct catalog *catalog)
@@ -33,7 +34,7 @@ struct attribution *attribution_create(const struct catalog *catalog, const stru
         return NULL;
     }
     attribution->catalog = catalog;
-    attribution->untraced_memory_ns = catalog_has_late_trace(catalog) ? 100 * MILLISECOND : 0;
+    attribution->untraced_memory_ns = catalog_has_late_trace(catalog) ? SENSOR_MEMORY_NS : 0;
     work_sets_init(&attribution->work_sets, catalog);
     attribution->telemetry = telemetry;
     attribution->board_energy = (struct board_energy){catalog, telemetry, filter};
@@ -130,14 +131,15 @@ bool attribution_add_total(struct attribution *attribution, const struct total *
     return true;
 }
 
-/* A trace that begins late begins in the midst of work, which the sensor remembers for a while. */
+/* A recording, or a trace that begins late, can begin in the midst of work, which the sensor remembers. */
 static bool shows_untraced(const struct report *report, const struct report *whole,
                            const struct sample *reading)
 {
     const span_array *untraced = &whole->ledger.gpus.items[reading->gpu].untraced;
     size_t next = array_search(span, untraced,
                                span->end_ns + report->attribution->untraced_memory_ns <= reading->time_ns);
-    return next < untraced->count && untraced->items[next].start_ns <= reading->time_ns;
+    return reading->time_ns < whole->telemetry.window.start_ns + SENSOR_MEMORY_NS ||
+           (next < untraced->count && untraced->items[next].start_ns <= reading->time_ns);
 }
 
 static bool observe_power(void *context, struct batch batch)
@@ -150,6 +152,8 @@ static bool observe_power(void *context, struct batch batch)
             uint32_t reasons = clock_reasons_of(sample->value);
             model->was_throttled |= (reasons & CLOCK_REASONS_THROTTLING) != 0;
             model->reached_power_cap |= reasons == CLOCK_REASON_POWER_CAP;
+        } else if (sample->metric == METRIC_TEMPERATURE && !isnan(sample->value)) {
+            model->readings.temperature_c = sample->value;
         } else if (sample->metric == whole->telemetry.gpus.items[sample->gpu].meter.source &&
                    !isnan(sample->value) &&
                    !readings_add(&model->readings, &model->log, sample->time_ns, sample->value,

@@ -30,7 +30,8 @@ bool readings_add(struct readings *readings, const struct work_log *log, int64_t
     stamp_ns += log->shift_ns;
     return block_at(log, stamp_ns) == log->blocks.count || readings->rows.count == MAX_READINGS ||
            array_push(&readings->rows,
-                      (struct power_reading){stamp_ns, .power_w = power_w, .spoiled = spoiled});
+                      (struct power_reading){stamp_ns, .power_w = power_w,
+                                             .warmth_c = (float)readings->temperature_c, .spoiled = spoiled});
 }
 
 /* The median time from one reading to the next, over so many of them at once. */
@@ -126,6 +127,18 @@ static struct excerpt open_excerpt(const struct work_log *log, const struct work
     return excerpt;
 }
 
+/* Until here each reading has the temperature itself. */
+static void find_warmth(struct readings *readings)
+{
+    float coolest_c = INFINITY;
+    array_each (row, &readings->rows)
+        coolest_c = row->warmth_c > 0 ? fminf(coolest_c, row->warmth_c) : coolest_c;
+    array_each (row, &readings->rows) {
+        row->warmth_c = fmaxf(row->warmth_c - coolest_c, 0);
+        readings->warmest_c = fmax(readings->warmest_c, row->warmth_c);
+    }
+}
+
 bool readings_finish(struct readings *readings, const struct work_log *log)
 {
     struct power_reading *next = readings->rows.items, *kept = next;
@@ -156,6 +169,7 @@ bool readings_finish(struct readings *readings, const struct work_log *log)
             return false;
     }
     readings->rows.count = (size_t)(kept - readings->rows.items);
+    find_warmth(readings);
     return true;
 }
 

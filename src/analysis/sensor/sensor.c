@@ -29,6 +29,11 @@ double sensor_gain(const struct sensor *sensor)
     return -expm1(-1 / (sensor->hz * sensor->lag_s));
 }
 
+double sensor_round_lag_s(const struct sensor *sensor)
+{
+    return -1 / sensor->hz / log1p(-exp2(fmin(round(log2(sensor_gain(sensor))), -1)));
+}
+
 double sensor_memory_s(const struct sensor *sensor)
 {
     return fmin(fmax(sensor->delay_s, 0) + sensor->window_s + LAGS * sensor->lag_s + trail_s, WORK_BLOCK_S);

@@ -61,6 +61,8 @@ static inline double sensor_position(const struct sensor *sensor, const struct e
 
 /* The share of a look's difference by which the average moves. */
 double sensor_gain(const struct sensor *sensor);
+/* The lag of the nearest gain that is a power of two. */
+double sensor_round_lag_s(const struct sensor *sensor);
 /* How far back a reading remembers. */
 double sensor_memory_s(const struct sensor *sensor);
 

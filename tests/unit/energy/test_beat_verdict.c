@@ -4,6 +4,7 @@
 
 #include "analysis/fit/beat_fit.h"
 #include "analysis/fit/play_off.h"
+#include "analysis/fit/usual_lag.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -76,6 +77,18 @@ bool fitting_keep(struct fitting *fitting, struct fit *fit)
 {
     fit->sensor = fitting->sensor;
     return note(" keep", NONE);
+}
+
+bool usual_lag_weigh(struct fitting *fitting UNUSED, struct beat *beat UNUSED, const struct fit *smooth,
+                     const struct selection *sample UNUSED, struct other_lag *other)
+{
+    *other = (struct other_lag){0.25, {77}};
+    return smooth == &the_fit;
+}
+
+void fit_reach_to(struct fit *fit, const double *chosen_w, const double *other_w, double doubt)
+{
+    assert_true(chosen_w == fit->powers_w && other_w[0] == 77 && doubt == 0.25);
 }
 
 void design_leave_residuals(const struct design *design UNUSED, const struct sensor *sensor UNUSED,

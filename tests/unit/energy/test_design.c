@@ -132,6 +132,21 @@ TEST(the_edges_of_all_kernels_add_up_to_the_shift_and_the_width_of_the_looks)
     card_fit_free(made);
 }
 
+TEST(what_a_warming_card_leaks_is_kept_out_of_the_kernels_powers)
+{
+    struct card_fit *made = card_fit_create(plain_card);
+    array_each (reading, &made->card->readings.rows) {
+        reading->warmth_c = (float)(10 * reading->time_s);
+        reading->power_w += 0.6 * reading->warmth_c;
+    }
+    made->fitting.design.warms = true;
+    assert_true(fitting_solve(&made->fitting, &made->all, 3));
+    const double *values = made->fitting.solver.values;
+    assert_near(values[made->fitting.design.width - 1], 0.6, 0.1);
+    assert_near(values[IDLE_COLUMN] + values[CARD_KINDS], CARD_IDLE_W + card_truth_w[CARD_KINDS], 4);
+    card_fit_free(made);
+}
+
 TEST(at_a_limit_the_last_term_is_the_load_times_the_clocks_excess)
 {
     struct card_fit *made = card_fit_create(plain_card);
@@ -213,6 +228,7 @@ int main(void)
         cmocka_unit_test(a_row_is_a_reading_without_what_it_holds_of_the_one_before),
         cmocka_unit_test(a_term_is_what_a_step_of_its_constant_adds_to_the_readings),
         cmocka_unit_test(the_edges_of_all_kernels_add_up_to_the_shift_and_the_width_of_the_looks),
+        cmocka_unit_test(what_a_warming_card_leaks_is_kept_out_of_the_kernels_powers),
         cmocka_unit_test(at_a_limit_the_last_term_is_the_load_times_the_clocks_excess),
         cmocka_unit_test(the_gain_is_expected_at_a_power_of_two_unless_it_is_free),
         cmocka_unit_test(terms_move_a_beats_constants_by_a_limited_step_and_within_their_bounds),
