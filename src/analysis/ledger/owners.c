@@ -1,5 +1,7 @@
 #include "analysis/ledger/owners.h"
 
+#include "analysis/ledger/copy_shares.h"
+
 static int compare_slots(const void *a, const void *b)
 {
     return COMPARE(*(struct traced_process *const *)a, *(struct traced_process *const *)b);
@@ -26,16 +28,17 @@ static bool list_active(struct traced *traced, const struct stretch *stretch)
 
 static bool collect_busy(struct traced *traced, const struct stretch *stretch)
 {
+    struct copy_shares shares = {&traced->copies};
     traced->copies.count = 0;
     for (const struct pending *work = traced->pending.items; work < traced->pending.items + stretch->count;
          work++) {
         struct span span = span_clip((struct span){work->event.start_ns, work->event.end_ns}, stretch->span);
         if (pending_takes_turns(work)
                 ? !spans_extend(&traced->traced_processes.items[work->traced_process].busy, span)
-                : !segments_add(&traced->copies, span, work->traced_process))
+                : !copy_shares_add(&shares, (struct segment){span, work->traced_process}))
             return false;
     }
-    return true;
+    return copy_shares_finish(&shares);
 }
 
 static int compare_anchors(const void *left, const void *right)

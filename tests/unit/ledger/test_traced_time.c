@@ -1,6 +1,8 @@
 /* The GPU time of traced processes, alone and on a simulated card that they share in slices. */
 #include "scenario.h"
 
+#include "analysis/ledger/copy_shares.h"
+
 #define MS 1e-3
 #define US 1e-6
 #define EXACT 1e-8
@@ -319,6 +321,32 @@ TEST(a_copy_runs_beside_another_process_and_counts_only_where_it_is_alone)
     scenario_free(scenario);
 }
 
+TEST(copies_that_overlap_share_that_time_evenly_whichever_began_first)
+{
+    struct scenario *scenario = scenario_create(1);
+    int32_t first = add_traced(scenario, 0, 1), second = add_traced(scenario, 0, 1),
+            third = add_traced(scenario, 0, 1);
+    add_event(scenario, first, EVENT_MEMCPY, "copy", 0.1, 0.5);
+    add_event(scenario, first, EVENT_MEMCPY, "copy", 0.15, 0.1);
+    add_event(scenario, second, EVENT_MEMCPY, "copy", 0.2, 0.5);
+    add_event(scenario, third, EVENT_MEMCPY, "copy", 0.25, 0.3);
+    add_event(scenario, third, EVENT_MEMCPY, "copy", 0.8, 0.1);
+    assert_near(analyse(scenario)->busy_time_s, 0.7, EXACT);
+    assert_near(process_row(scenario, first)->gpu_time_s, 0.25, EXACT);
+    assert_near(process_row(scenario, second)->gpu_time_s, 0.25, EXACT);
+    assert_near(process_row(scenario, third)->gpu_time_s, 0.2, EXACT);
+    scenario_free(scenario);
+}
+
+TEST(more_processes_that_copy_at_once_than_share_still_leave_no_time_out)
+{
+    struct scenario *scenario = scenario_create(1);
+    for (int process = 0; process < 2 * MAX_COPIERS; process++)
+        add_event(scenario, add_traced(scenario, 0, 1), EVENT_MEMCPY, "copy", 0.1 + process * 0.001, 0.5);
+    assert_near(analyse(scenario)->busy_time_s, 0.5 + (2 * MAX_COPIERS - 1) * 0.001, EXACT);
+    scenario_free(scenario);
+}
+
 struct heard {
     int64_t events, worked_ns, switch_ns, last_start_ns, fail_at;
 };
@@ -427,6 +455,8 @@ int main(void)
         cmocka_unit_test(a_neighbour_casts_no_doubt_on_kernels_after_it_has_left),
         cmocka_unit_test(under_mps_processes_share_what_overlaps_evenly),
         cmocka_unit_test(a_copy_runs_beside_another_process_and_counts_only_where_it_is_alone),
+        cmocka_unit_test(copies_that_overlap_share_that_time_evenly_whichever_began_first),
+        cmocka_unit_test(more_processes_that_copy_at_once_than_share_still_leave_no_time_out),
         cmocka_unit_test(a_listener_hears_every_event_and_switch_and_can_fail),
         cmocka_unit_test(running_totals_share_the_union_by_each_process_own),
         cmocka_unit_test(a_replayed_kernels_time_is_in_doubt_by_the_replays_error_and_not_by_all_its_wait),
