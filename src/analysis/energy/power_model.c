@@ -19,7 +19,7 @@ static bool run_fit(struct power_model *model, double idle_w)
                             (model->is_live ? 0 : model->readings.rows.count / READINGS_A_COLUMN)))
         return false;
     struct fit_problem problem = {&model->parts,   &model->columns,      &model->readings, idle_w,
-                                  model->spread_w, model->was_throttled, !model->is_live};
+                                  model->spread_w, model->was_throttled, !model->is_live,  model->warms};
     return fit_solve(&problem, &model->fit);
 }
 

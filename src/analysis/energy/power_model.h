@@ -15,7 +15,9 @@ struct power_model {
     struct work_log log;
     struct readings readings;
     bool was_throttled, reached_power_cap;
-    bool is_live; /* it is made anew every second or so, and must be cheap */
+    double first_c; /* its first temperature, or 0 */
+    bool warms;     /* it has moved from that by more than its rounding */
+    bool is_live;   /* it is made anew every second or so, and must be cheap */
     struct measured_totals totals;
     /* Where those are of a window: the whole recording's, which the fit is made of. */
     struct measured_totals whole;

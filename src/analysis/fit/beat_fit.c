@@ -130,7 +130,7 @@ static bool fit_through_beat(struct fitting *fitting, struct beat_fit *work, str
     if (fit->sensor.has_beat) {
         fit->beat_is_unsure = trust != BEAT_SURE;
         play_off_add_doubts(&work->play_off, fit);
-        fit_reach_to(fit, fit->powers_w, work->other_lag.powers_w, work->other_lag.doubt);
+        fit_reach_to(fit, fitting->solver.values, work->other_lag.powers_w, work->other_lag.doubt);
     }
     return true;
 }

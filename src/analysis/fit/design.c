@@ -15,9 +15,9 @@ static const double edge_doubt_s = 3e-6;
  * has Student's long tails, of so many degrees, for readings that say otherwise. A steady loop shows the gain
  * only where it begins and ends. */
 static const double round_doubt = 0.015, round_odds = 20;
-/* A warm chip leaks more, by about this share of the kernels' spread for each degree. That belongs to the
- * work that warmed it, and not to the light kernel that follows; balancing the books gives it there. */
-static const double warmth_doubt = 0.0007;
+/* A warm chip leaks more: about this share of what it has lately drawn. That belongs to the work that warmed
+ * it, and not to the light kernel that follows. */
+static const double usual_leak = 0.03, leak_doubt = 0.01;
 enum { MAX_EDGED = 16 };
 
 static double *constant_of(struct sensor *sensor, const struct term *term)
@@ -84,7 +84,7 @@ static void list_terms(struct design *design, const struct sensor *sensor)
         list_smooth_terms(design);
     if (design->warms)
         design->terms[design->term_count++] =
-            (struct term){TERM_OF_WARMTH, .spread = warmth_doubt * design->spread_w};
+            (struct term){TERM_OF_WARMTH, .expected = usual_leak, .spread = leak_doubt};
     if (design->throttled)
         design->terms[design->term_count++] =
             (struct term){TERM_OF_CLOCK, .expected = clock_exponent, .spread = clock_exponent};
@@ -137,7 +137,7 @@ static bool add_terms(const struct design *design, struct design_scratch *scratc
         float *cells = rows + design->columns->count + i;
         if (term->kind == TERM_OF_WARMTH) {
             for (size_t row = 0; row < excerpt->count; row++)
-                cells[row * design->width] = excerpt->readings[row].warmth_c;
+                cells[row * design->width] = excerpt->readings[row].warmth_w;
             continue;
         }
         change += term->kind == TERM_OF_LOOKS;
@@ -260,6 +260,19 @@ void design_leave_residuals(const struct design *design, const struct sensor *se
                 (1 - memory) * *residuals_w++ + (i ? memory * readings[i - 1].residual_w : 0);
         }
     }
+}
+
+double design_leak(const struct design *design, const double *values)
+{
+    size_t warmth = design->width - 1 - design->throttled;
+    double work_w = 0, leaked_w = 0;
+    for (size_t i = 0; design->warms && i < design->count; i++) {
+        const float *row = design->rows.items + i * design->width;
+        for (size_t column = IDLE_COLUMN + 1; column < design->columns->count; column++)
+            work_w += row[column] * values[column];
+        leaked_w += row[warmth] * values[warmth];
+    }
+    return work_w > 0 ? fmin(leaked_w / work_w, values[warmth]) : 0;
 }
 
 void design_apply_terms(const struct design *design, const double *values, struct sensor *sensor)

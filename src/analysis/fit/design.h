@@ -68,6 +68,8 @@ bool design_build(struct design *design, const struct sensor *sensor, struct exc
 /* Gives each reading its residual, from those of the rows. */
 void design_leave_residuals(const struct design *design, const struct sensor *sensor,
                             struct excerpt *const *excerpts, size_t count, const double *residuals_w);
+/* What the card's warmth adds in a solution, as a share of the work's power above idle. */
+double design_leak(const struct design *design, const double *values);
 /* Changes the sensor by its terms' values. */
 void design_apply_terms(const struct design *design, const double *values, struct sensor *sensor);
 void design_free(struct design *design);

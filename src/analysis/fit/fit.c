@@ -43,9 +43,8 @@ bool fit_solve(const struct fit_problem *problem, struct fit *fit)
         return false;
     fitting->problem = problem;
     fitting->sensor = sensor_without_beat(problem->readings->cadence_s);
-    fitting->design =
-        (struct design){problem->parts,    problem->columns,   problem->readings->cadence_s,
-                        problem->spread_w, problem->throttled, problem->readings->warmest_c > 0};
+    fitting->design = (struct design){problem->parts,    problem->columns,   problem->readings->cadence_s,
+                                      problem->spread_w, problem->throttled, problem->warms};
     /* A live view's fit is small, and must stay in the background. */
     fitting->design.threads = problem->seeks_beat ? thread_pool_start() : NULL;
     fitting->solver.design = &fitting->design;

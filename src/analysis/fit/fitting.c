@@ -52,6 +52,8 @@ bool fitting_keep(struct fitting *fitting, struct fit *fit)
                         .seen_s = (double)fitting->design.count * fitting->design.cadence_s,
                         .residual_w = fitting->solver.residual_w,
                         .smooth_residual_w = smooth_residual_w};
-    memcpy(fit->powers_w, fitting->solver.values, fit->count * sizeof *fit->powers_w);
+    double leak = design_leak(&fitting->design, fitting->solver.values);
+    for (size_t column = 0; column < fit->count; column++)
+        fit->powers_w[column] = fitting->solver.values[column] * (column == IDLE_COLUMN ? 1 : 1 + leak);
     return true;
 }

@@ -11,6 +11,7 @@ struct fit_problem {
     double spread_w; /* how far kernels' powers differ, before the readings are seen */
     bool throttled;  /* a limit held the clock down at some time */
     bool seeks_beat;
+    bool warms; /* its temperature was seen to change */
 };
 
 struct fit {

@@ -257,7 +257,9 @@ bool solver_solve(struct solver *solver, int passes, bool *solved)
         return false;
     for (size_t i = 0; i < design->term_count; i++)
         solver->values[design->columns->count + i] =
-            design->terms[i].kind == TERM_OF_CLOCK ? design->terms[i].expected : 0;
+            design->terms[i].kind == TERM_OF_CLOCK || design->terms[i].kind == TERM_OF_WARMTH
+                ? design->terms[i].expected
+                : 0;
     *solved = true;
     for (int pass = 0; pass < passes && *solved; pass++) {
         reweigh(solver);

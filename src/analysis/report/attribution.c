@@ -153,7 +153,8 @@ static bool observe_power(void *context, struct batch batch)
             model->was_throttled |= (reasons & CLOCK_REASONS_THROTTLING) != 0;
             model->reached_power_cap |= reasons == CLOCK_REASON_POWER_CAP;
         } else if (sample->metric == METRIC_TEMPERATURE && !isnan(sample->value)) {
-            model->readings.temperature_c = sample->value;
+            model->first_c = model->first_c ? model->first_c : sample->value;
+            model->warms |= fabs(sample->value - model->first_c) > 1;
         } else if (sample->metric == whole->telemetry.gpus.items[sample->gpu].meter.source &&
                    !isnan(sample->value) &&
                    !readings_add(&model->readings, &model->log, sample->time_ns, sample->value,

@@ -15,6 +15,8 @@ static const double shortest_cadence_s = 0.004;
 static const double punctual_share = 0.15;
 /* A stamp that is less late than this is punctual. */
 static const double punctual_s = 330e-6;
+/* A chip warms and cools in about this time. */
+static const double warming_s = 0.15;
 
 static size_t block_at(const struct work_log *log, int64_t time_ns)
 {
@@ -30,8 +32,7 @@ bool readings_add(struct readings *readings, const struct work_log *log, int64_t
     stamp_ns += log->shift_ns;
     return block_at(log, stamp_ns) == log->blocks.count || readings->rows.count == MAX_READINGS ||
            array_push(&readings->rows,
-                      (struct power_reading){stamp_ns, .power_w = power_w,
-                                             .warmth_c = (float)readings->temperature_c, .spoiled = spoiled});
+                      (struct power_reading){stamp_ns, .power_w = power_w, .spoiled = spoiled});
 }
 
 /* The median time from one reading to the next, over so many of them at once. */
@@ -127,16 +128,17 @@ static struct excerpt open_excerpt(const struct work_log *log, const struct work
     return excerpt;
 }
 
-/* Until here each reading has the temperature itself. */
 static void find_warmth(struct readings *readings)
 {
-    float coolest_c = INFINITY;
-    array_each (row, &readings->rows)
-        coolest_c = row->warmth_c > 0 ? fminf(coolest_c, row->warmth_c) : coolest_c;
-    array_each (row, &readings->rows) {
-        row->warmth_c = fmaxf(row->warmth_c - coolest_c, 0);
-        readings->warmest_c = fmax(readings->warmest_c, row->warmth_c);
+    struct power_reading *rows = readings->rows.items;
+    float least_w = rows[0].warmth_w = (float)rows[0].power_w;
+    for (size_t i = 1; i < readings->rows.count; i++) {
+        double kept = exp(-to_seconds(rows[i].stamp_ns - rows[i - 1].stamp_ns) / warming_s);
+        rows[i].warmth_w = (float)(kept * rows[i - 1].warmth_w + (1 - kept) * rows[i - 1].power_w);
+        least_w = fminf(least_w, rows[i].warmth_w);
     }
+    array_each (row, &readings->rows)
+        row->warmth_w -= least_w;
 }
 
 bool readings_finish(struct readings *readings, const struct work_log *log)
@@ -148,6 +150,7 @@ bool readings_finish(struct readings *readings, const struct work_log *log)
     }
     if (!even_out(readings))
         return false;
+    find_warmth(readings);
     const struct power_reading *end = next + readings->rows.count;
     array_each (block, &log->blocks) {
         bool near[WORK_BLOCK_NS / MARK_NS] = {false};
@@ -169,7 +172,6 @@ bool readings_finish(struct readings *readings, const struct work_log *log)
             return false;
     }
     readings->rows.count = (size_t)(kept - readings->rows.items);
-    find_warmth(readings);
     return true;
 }
 

@@ -11,7 +11,7 @@ struct power_reading {
     double time_s;    /* from the start of its excerpt */
     double power_w;
     double residual_w; /* what the latest fit left of it */
-    float warmth_c;    /* how much warmer the card was than at the coolest reading; 0 if unknown */
+    float warmth_w;    /* the mean power of the last moments, beyond the least such mean */
     uint8_t lateness;  /* 0 if its stamp is punctual, and one more for each doubling of how late it is */
     bool spoiled;      /* by untraced work */
 };
@@ -39,8 +39,6 @@ struct readings {
     ARRAY(struct power_reading) rows;
     ARRAY(struct excerpt) excerpts;
     double cadence_s;
-    double temperature_c; /* the latest; 0 until one is known */
-    double warmest_c;     /* the most warmth of any reading */
 };
 
 /* Takes the readings in order, once the log is complete. These return false when memory runs out. */

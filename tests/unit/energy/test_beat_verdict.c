@@ -88,7 +88,8 @@ bool usual_lag_weigh(struct fitting *fitting UNUSED, struct beat *beat UNUSED, c
 
 void fit_reach_to(struct fit *fit, const double *chosen_w, const double *other_w, double doubt)
 {
-    assert_true(chosen_w == fit->powers_w && other_w[0] == 77 && doubt == 0.25);
+    assert_true(fit == &the_fit && chosen_w == the_fitting.solver.values && other_w[0] == 77 &&
+                doubt == 0.25);
 }
 
 void design_leave_residuals(const struct design *design UNUSED, const struct sensor *sensor UNUSED,

@@ -1,6 +1,8 @@
 /* The rows of the energy fit, and its terms for what is doubted of the sensor. */
 #include "card_fit.h"
 
+#include "analysis/fit/fit.h"
+
 static const struct card_spec two_blocks = {943.7, 0.3, 0.0051, 0, 2, 300};
 
 static const struct design *build(struct card_fit *made, struct sensor sensor)
@@ -132,18 +134,17 @@ TEST(the_edges_of_all_kernels_add_up_to_the_shift_and_the_width_of_the_looks)
     card_fit_free(made);
 }
 
-TEST(what_a_warming_card_leaks_is_kept_out_of_the_kernels_powers)
+TEST(what_a_warm_card_leaks_goes_to_the_work_that_warmed_it)
 {
     struct card_fit *made = card_fit_create(plain_card);
-    array_each (reading, &made->card->readings.rows) {
-        reading->warmth_c = (float)(10 * reading->time_s);
-        reading->power_w += 0.6 * reading->warmth_c;
-    }
+    struct fit fit = {0};
+    array_each (reading, &made->card->readings.rows)
+        reading->power_w += 0.03 * reading->warmth_w;
     made->fitting.design.warms = true;
-    assert_true(fitting_solve(&made->fitting, &made->all, 3));
-    const double *values = made->fitting.solver.values;
-    assert_near(values[made->fitting.design.width - 1], 0.6, 0.1);
-    assert_near(values[IDLE_COLUMN] + values[CARD_KINDS], CARD_IDLE_W + card_truth_w[CARD_KINDS], 4);
+    assert_true(fitting_solve(&made->fitting, &made->all, 3) && fitting_keep(&made->fitting, &fit));
+    assert_near(fit.powers_w[2], 1.03 * card_truth_w[2], 6);
+    assert_near(fit.powers_w[IDLE_COLUMN] + fit.powers_w[3], CARD_IDLE_W + 1.03 * card_truth_w[3], 3);
+    fit_free(&fit);
     card_fit_free(made);
 }
 
@@ -228,7 +229,7 @@ int main(void)
         cmocka_unit_test(a_row_is_a_reading_without_what_it_holds_of_the_one_before),
         cmocka_unit_test(a_term_is_what_a_step_of_its_constant_adds_to_the_readings),
         cmocka_unit_test(the_edges_of_all_kernels_add_up_to_the_shift_and_the_width_of_the_looks),
-        cmocka_unit_test(what_a_warming_card_leaks_is_kept_out_of_the_kernels_powers),
+        cmocka_unit_test(what_a_warm_card_leaks_goes_to_the_work_that_warmed_it),
         cmocka_unit_test(at_a_limit_the_last_term_is_the_load_times_the_clocks_excess),
         cmocka_unit_test(the_gain_is_expected_at_a_power_of_two_unless_it_is_free),
         cmocka_unit_test(terms_move_a_beats_constants_by_a_limited_step_and_within_their_bounds),

@@ -215,22 +215,19 @@ TEST(a_stamp_that_is_very_late_has_the_last_class)
     work_log_free(&log);
 }
 
-TEST(warmth_counts_from_the_coolest_reading_and_is_none_while_unknown)
+TEST(warmth_trails_a_step_of_the_power_and_counts_from_the_coolest_reading)
 {
-    static const double temperatures_c[] = {0, 0, 47, 45, 46, 52, 52, 50};
+    enum { BEFORE = 5, COUNT = 40 };
     struct work_log log;
     struct readings readings = {0};
     work_log_init(&log, (struct span){0, 0}, 100);
     assert_true(work_log_add(&log, 0, 0, (struct span){ZERO_NS, ZERO_NS + SECOND}, SECOND));
-    for (size_t i = 0; i < COUNT_OF(temperatures_c); i++) {
-        readings.temperature_c = temperatures_c[i];
-        assert_true(readings_add(&readings, &log, ZERO_NS + (int64_t)i * 20 * MS, 300, false));
-    }
+    for (int64_t i = 0; i < COUNT; i++)
+        assert_true(readings_add(&readings, &log, ZERO_NS + i * 20 * MS, i < BEFORE ? 100 : 400, false));
     assert_true(readings_finish(&readings, &log));
-    assert_int_equal(readings.rows.count, COUNT_OF(temperatures_c));
-    for (size_t i = 0; i < COUNT_OF(temperatures_c); i++)
-        assert_near(readings.rows.items[i].warmth_c, i < 2 ? 0 : temperatures_c[i] - 45, 0);
-    assert_near(readings.warmest_c, 7, 0);
+    assert_int_equal(readings.rows.count, COUNT);
+    for (int i = 0; i < COUNT; i++)
+        assert_near(readings.rows.items[i].warmth_w, -300 * expm1(-fmax(i - BEFORE, 0) * 0.02 / 0.15), 0.01);
     readings_free(&readings);
     work_log_free(&log);
 }
@@ -249,7 +246,7 @@ int main(void)
         cmocka_unit_test(the_readings_of_blocks_that_were_not_kept_take_no_room_and_the_rest_is_bounded),
         cmocka_unit_test(a_block_after_one_that_was_not_kept_loses_its_first_twelve_readings),
         cmocka_unit_test(a_stamp_that_is_very_late_has_the_last_class),
-        cmocka_unit_test(warmth_counts_from_the_coolest_reading_and_is_none_while_unknown),
+        cmocka_unit_test(warmth_trails_a_step_of_the_power_and_counts_from_the_coolest_reading),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
