@@ -1,6 +1,8 @@
-/* `wake_many PID COUNT SECONDS` wakes a dormant guest and puts it to sleep again, as that many readers would,
- * until it has traced COUNT times or the time is up. bench/waking.py runs it. */
+/* `wake_many PID COUNT SECONDS REST_EVERY` wakes a dormant guest and puts it to sleep again, as that many
+ * readers would, until it has traced COUNT times or the time is up. After every so many it rests until the
+ * guest has left CUPTI. bench/waking.py runs it. */
 #include "base/clock.h"
+#include "guest/linux/cuda/waking/gate.h"
 #include "ring/ring.h"
 #include "trace/dormant.h"
 #include "trace/turns.h"
@@ -51,21 +53,34 @@ static bool take_turn(struct ring *ring)
     return turns.stage == TURN_NONE;
 }
 
+/* A reader that has just been killed keeps its lock for a moment. */
+static bool open_when_free(pid_t pid, int *fd)
+{
+    int64_t deadline_ns = monotonic_ns() + SECOND;
+    enum guest_search search;
+    while ((search = dormant_open(pid, fd)) == GUEST_HELD && monotonic_ns() < deadline_ns)
+        usleep(1000);
+    if (search != GUEST_FOUND)
+        fprintf(stderr, "the search for a guest in %d gave %d\n", (int)pid, (int)search);
+    return search == GUEST_FOUND;
+}
+
 int main(int count, char **arguments)
 {
-    if (count != 4)
+    if (count != 5)
         return 2;
     int64_t began_ns = monotonic_ns(), end_ns = began_ns + strtol(arguments[3], NULL, 10) * SECOND;
     bool answers = true;
     while (answers && traced < strtol(arguments[2], NULL, 10) && monotonic_ns() < end_ns) {
         struct ring ring;
         int fd;
-        answers =
-            dormant_open((pid_t)strtol(arguments[1], NULL, 10), &fd) == GUEST_FOUND && ring_attach(&ring, fd);
+        answers = open_when_free((pid_t)strtol(arguments[1], NULL, 10), &fd) && ring_attach(&ring, fd);
         if (answers) {
             answers = take_turn(&ring);
             ring_unmap(&ring);
             close(fd);
+            if ((traced + refused) % strtol(arguments[4], NULL, 10) == 0)
+                usleep((GATE_LEAVING_NS + 50 * MILLISECOND) / MICROSECOND);
         }
     }
     printf("{\"wakes\": %ld, \"refused\": %ld, \"kernels\": %ld, \"calls\": %ld, \"repeated_ids\": %ld, "

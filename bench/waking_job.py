@@ -49,11 +49,45 @@ def replays(work: Step, times: int) -> Step:
     return step
 
 
+def recapturing(work: Step) -> Step:
+    """As a server does for a new shape. Each capture outlasts the time for which a waking guest looks on."""
+    step, due_s = replays(work, 3), 0.0
+
+    def slow_work() -> Any:
+        for _ in range(8):
+            time.sleep(0.03)
+            result = work()
+        return result
+
+    def step_or_capture() -> Any:
+        nonlocal step, due_s
+        if time.monotonic() > due_s:
+            step, due_s = replays(slow_work, 3), time.monotonic() + 3
+        return step()
+
+    return step_or_capture
+
+
+def loading(work: Step) -> Step:
+    """With forked workers, and a thread that pins their batches."""
+    batches = iter(torch.utils.data.DataLoader(range(1 << 40), 4096, num_workers=2, pin_memory=True))
+
+    def step() -> Any:
+        batch = next(batches).cuda(non_blocking=True)
+        return work() * (batch[1] - batch[0])
+
+    return step
+
+
 def build(kind: str) -> Step:
     work = gradients(compiled=kind == "compiled")
     work()
     if kind == "graph":
         return replays(work, 20)
+    if kind == "loader":
+        return loading(work)
+    if kind == "recapturing":
+        return recapturing(work)
     if kind == "capturing":
         return lambda: replays(work, 3)()
     return work

@@ -7,7 +7,6 @@
 enum guest_search {
     GUEST_FOUND,
     GUEST_ABSENT,
-    GUEST_FORKED, /* from a process with a guest, after CUDA had started: it can use neither */
     GUEST_DENIED,
     GUEST_HELD,     /* another reader has it */
     GUEST_UNDER_RUN /* it is not dormant, but gives its trace to a `run` */

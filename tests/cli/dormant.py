@@ -37,9 +37,7 @@ class DormantTest(MachineTest):
         return self.job(f"device 0 {before} {FOR_EVER} {step} again", **options)
 
     def attach(self, job, *options, seconds=0.5):
-        report = strict_json(
-            self.gputally("attach", job.pid, "--risk-crash", "--duration", seconds, "--json", *options).stdout
-        )
+        report = strict_json(self.gputally("attach", job.pid, "--duration", seconds, "--json", *options).stdout)
         self.assertIsNone(job.poll())
         return report
 
@@ -53,3 +51,10 @@ class DormantTest(MachineTest):
 
     def loop_of(self, user, step=STEP, **options):
         return self.job(["./fake-program", *f"device 0 {FOR_EVER} {step} again".split()], user=user, **options)
+
+    def is_awake(self, job):
+        """The guest's thread sleeps with no time limit while it is dormant."""
+        (guest,) = [task for task in Path(f"/proc/{job.pid}/task").iterdir() if "turns" in (task / "comm").read_text()]
+        before = (guest / "status").read_text().split("ctxt_switches")[1:]
+        self.gputally("monitor", "--duration", 0.6)
+        return (guest / "status").read_text().split("ctxt_switches")[1:] != before

@@ -45,16 +45,11 @@ class Waking(DormantTest):
         for _ in range(5):
             self.assertGreater(calls(self.attach(job, seconds=0.2), "api_calls")["cudaDeviceSynchronize"], 1)
 
-    def test_nothing_is_woken_unless_the_risk_is_accepted(self):
+    def test_no_trace_leaves_the_guest_asleep(self):
         job = self.loop()
-        report = strict_json(self.gputally("attach", job.pid, "-d", 0.5, "--json").stdout)
-        self.assertIn("--risk-crash", self.note(report, "not-woken"))
+        report = self.attach(job, "--no-trace")
+        self.assertIn("--no-trace", self.note(report, "not-woken"))
         self.assertEqual(self.row(report, job)["method"], "sampled")
-        for command in ("ps", "top", "serve"):
-            self.assertIn("--risk-crash", self.gputally(command, "--trace", status=2).stderr)
-        self.assertIn("--risk-crash", self.gputally("run", "--trace-share", 2, "true", status=125).stderr)
-        for short in ("--ri", "--risk-cras"):
-            self.assertIn("write out --risk-crash", self.gputally("attach", job.pid, short, status=2).stderr)
         self.assertFalse(has_cupti(job))
 
     def test_it_refuses_while_graphs_are_captured(self):
@@ -63,6 +58,12 @@ class Waking(DormantTest):
             report = self.attach(job, seconds=4)
             self.assertIn("refused", self.note(report, "capturing"))
             self.assertEqual(report["kernels"], [])
+        self.assertFalse(has_cupti(job))
+
+    def test_planned_turns_start_cupti_before_the_job_can_call_cuda(self):
+        self.start_run(program("device 0 say ready await-input"), "--trace-share", "0.01")
+        (row,) = strict_json(self.gputally("ps", "--json").stdout)["processes"]
+        self.assertIn("libcupti", Path(f"/proc/{row['pid']}/maps").read_text())
 
     def test_it_stays_subscribed_only_where_calls_overlap(self):
         for threads, stays in (("background first 500 500", False), (THREADS, True)):
@@ -77,15 +78,8 @@ class Waking(DormantTest):
         self.machine(cupti="old-cupti/libcupti.so.11.8")
         self.assertEqual(set(calls(self.attach(self.loop()))), {"forward", "backward"})
 
-    def is_awake(self, job):
-        """The guest's thread sleeps with no time limit while it is dormant."""
-        (guest,) = [task for task in Path(f"/proc/{job.pid}/task").iterdir() if "turns" in (task / "comm").read_text()]
-        before = (guest / "status").read_text().split("ctxt_switches")[1:]
-        self.gputally("monitor", "--duration", 0.6)
-        return (guest / "status").read_text().split("ctxt_switches")[1:] != before
-
     def start_attach(self, job):
-        attach = self.start([GPUTALLY, "attach", "--risk-crash", str(job.pid), "-d", "1000", "-o", "job.tally"])
+        attach = self.start([GPUTALLY, "attach", str(job.pid), "-d", "1000", "-o", "job.tally"])
         self.eventually(lambda: "forward" in self.gputally("report", "job.tally", status=None).stdout)
         return attach
 
@@ -100,7 +94,7 @@ class Waking(DormantTest):
     def test_one_attacher_at_a_time_and_the_next_at_once(self):
         job = self.loop()
         attach = self.start_attach(job)
-        self.assertIn("another gputally", self.gputally("attach", "--risk-crash", job.pid, status=1).stderr)
+        self.assertIn("another gputally", self.gputally("attach", job.pid, status=1).stderr)
         attach.kill()
         attach.wait()
         self.assertEqual(set(calls(self.attach(job))), {"forward", "backward"})

@@ -31,6 +31,7 @@ static struct {
 } nodes[MAX_NODES];
 static size_t node_count;
 static bool capturing;
+static _Atomic unsigned graphs_made;
 static _Atomic bool initialised;
 static _Atomic uint32_t correlation;
 static int visible[WORLD_GPUS], visible_count;
@@ -363,10 +364,35 @@ void fake_page_out(uint64_t bytes)
               sizeof(struct pti_paging), 0);
 }
 
+int cuGraphCreate(void **graph, unsigned flags UNUSED)
+{
+    unsigned *number = *graph = malloc(sizeof *number);
+    if (number)
+        *number = ++graphs_made;
+    return !number;
+}
+
+int cuGraphDebugDotPrint(void *graph, const char *path, unsigned flags UNUSED)
+{
+    unsigned number = *(unsigned *)graph;
+    FILE *file = fopen(path, "w");
+    if (!file)
+        return 1;
+    fprintf(file, "digraph dot {\nsubgraph cluster_%u {\nlabel=\"graph_%u\";\n}\n}\n", number, number);
+    return fclose(file);
+}
+
+int cuGraphDestroy(void *graph)
+{
+    free(graph);
+    return 0;
+}
+
 void fake_begin_capture(void)
 {
     leave(enter(CALL_BEGIN_CAPTURE, NULL));
     capturing = true;
+    graphs_made++;
 }
 
 void fake_end_capture(void)

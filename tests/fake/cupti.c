@@ -37,6 +37,7 @@ int cuptiSubscribe(void **subscriber, pti_callback_function *callback, void *con
 int cuptiEnableCallback(uint32_t enable, void *subscriber, int domain, uint32_t id);
 int cuptiUnsubscribe(void *subscriber);
 int cuptiEnableDomain(uint32_t enable, void *subscriber, int domain);
+int cuptiSupportedDomains(size_t *count, int **domains);
 int cuptiFinalize(void);
 #pragma GCC visibility pop
 
@@ -54,6 +55,7 @@ static _Atomic bool no_calls;
 static struct held held[MAX_HELD];
 static size_t held_count;
 static pti_callback_function *_Atomic subscribed;
+static _Atomic int64_t called_back_ns;
 static _Atomic bool callbacks[PTI_DOMAIN_RUNTIME + 1][MAX_CALLS], finalised, missed_a_graph, came_late;
 
 static uint64_t stamp_of(uint64_t wall_ns)
@@ -267,6 +269,8 @@ static bool call_back(const struct fake_call *call, int site)
         callback(NULL, domain, call->id,
                  &(struct pti_callback){site, fake_call_name(call->kind, call->id), .result = &(int){0},
                                         .symbol = call->symbol, .correlation = call->correlation});
+    if (callback)
+        called_back_ns = world_now();
     return callback;
 }
 
@@ -293,8 +297,20 @@ int cuptiEnableDomain(uint32_t enable, void *subscriber, int domain)
     return PTI_SUCCESS;
 }
 
+int cuptiSupportedDomains(size_t *count, int **domains)
+{
+    static int both[] = {PTI_DOMAIN_DRIVER, PTI_DOMAIN_RUNTIME};
+    *count = 2;
+    *domains = both;
+    return PTI_SUCCESS;
+}
+
+/* A thread may be held up for this long on its way out of a callback, and then reads what this frees. */
 int cuptiUnsubscribe(void *subscriber)
 {
+    enum { HELD_UP_NS = 100000000 };
+    if (world_now() - called_back_ns < HELD_UP_NS)
+        abort();
     subscribed = NULL;
     cuptiEnableDomain(0, subscriber, PTI_DOMAIN_RUNTIME);
     return cuptiEnableDomain(0, subscriber, PTI_DOMAIN_DRIVER);

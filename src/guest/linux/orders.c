@@ -66,6 +66,20 @@ bool orders_stand_until(const struct turn_order *order, int64_t until_ns)
     }
 }
 
+bool orders_stay_away(const struct turn_order *order, int64_t duration_ns)
+{
+    struct ring_control *control = channel_control();
+    for (int64_t step_ns = duration_ns / 4; duration_ns > 0;) {
+        uint32_t doorbell = control->doorbell;
+        int64_t began_ns = monotonic_ns();
+        if (!guest_sleep(0) || orders_have_next(order))
+            return false;
+        ring_await_doorbell(control, doorbell, step_ns);
+        duration_ns -= MIN(monotonic_ns() - began_ns, step_ns);
+    }
+    return true;
+}
+
 void orders_report(const struct turn_order *order, enum ring_turn_stage stage)
 {
     struct ring_turn record = {.time_ns = guest_now_ns(), .turn = order->turn, .stage = stage};

@@ -19,5 +19,8 @@ bool orders_await(struct turn_order *order);
 bool orders_stand_until(const struct turn_order *order, int64_t until_ns);
 /* Whether another turn has been ordered since. */
 bool orders_have_next(const struct turn_order *order);
+/* Waits for so long, not counting time for which the process is stopped. False as soon as another turn is
+ * ordered, or the process exits. */
+bool orders_stay_away(const struct turn_order *order, int64_t duration_ns);
 /* Tells the reader how far the turn has got. */
 void orders_report(const struct turn_order *order, enum ring_turn_stage stage);

@@ -90,7 +90,7 @@ static int prepare_targets(struct attachment *attachment, const struct attach_op
         /* A reader that has just been killed keeps its lock until the kernel has let go of its memory. */
         if (search == GUEST_HELD && options->sleep_until(monotonic_ns() + LOOK_PERIOD_NS))
             search = look_for_guest(target->pid);
-        if (search == GUEST_HELD && options->may_wake)
+        if (search == GUEST_HELD && !options->no_trace)
             return fail(error, ERROR_BUSY,
                         "another gputally is tracing process %d: an attach, or ps, top or serve with "
                         "--trace. Try again when that has ended",
@@ -100,7 +100,7 @@ static int prepare_targets(struct attachment *attachment, const struct attach_op
                         "process %d was started by `gputally run`; `gputally report` reads that recording "
                         "while it grows",
                         (int)target->pid);
-        if ((search != GUEST_FOUND || !options->may_wake) && !options->wake.no_stacks &&
+        if ((search != GUEST_FOUND || options->no_trace) && !options->wake.no_stacks &&
             readers < MAX_STACK_READERS &&
             (attachment->targets.count == 1 || process_maps_driver(target->pid)))
             readers += stack_reader_start(&target->reader, target->pid);
@@ -108,8 +108,10 @@ static int prepare_targets(struct attachment *attachment, const struct attach_op
     return 0;
 }
 
-static void wake_target(struct attachment *attachment, const struct attach_options *options, pid_t pid)
+static void wake_target(struct attachment *attachment, const struct attach_options *options,
+                        struct attach_target *target)
 {
+    pid_t pid = target->pid;
     struct feed *feed = recorder_feed(attachment->recorder);
     int32_t process = process_table_find(feed, pid, PID_LOCAL);
     condition_lock(&feed->lock);
@@ -117,26 +119,49 @@ static void wake_target(struct attachment *attachment, const struct attach_optio
         feed->catalog.processes.items[process].origin = PROCESS_OF_JOB;
     condition_unlock(&feed->lock);
     enum guest_search search =
-        options->may_wake ? collector_wake(recorder_collector(attachment->recorder), pid, options->wake)
-                          : look_for_guest(pid);
-    if (!options->may_wake && (search == GUEST_FOUND || search == GUEST_HELD))
+        options->no_trace ? look_for_guest(pid)
+                          : collector_wake(recorder_collector(attachment->recorder), pid, options->wake);
+    target->has_guest = search == GUEST_FOUND || search == GUEST_HELD;
+    if (options->no_trace && target->has_guest)
         feed_mark(
             feed, "not-woken", NONE, NONE,
             "The guest in process %d was left asleep, so there are no kernels or steps, and its GPU time is "
-            "sampled. --risk-crash wakes it, which has crashed jobs that call CUDA from several threads or "
-            "capture graphs.",
+            "sampled. Leave out --no-trace for those.",
             (int)pid);
     else if (search == GUEST_DENIED)
         feed_mark(feed, "no-guest", NONE, NONE,
                   "Kernels were not traced: the kernel does not let this user look into process %d. Attach "
                   "as root, outside any container.",
                   (int)pid);
-    else if (search != GUEST_FOUND && search != GUEST_FORKED && process_maps_driver(pid))
-        feed_mark(feed, "no-guest", NONE, NONE,
-                  "Process %d has no guest, so there are no kernels or steps, and its GPU time is sampled. "
-                  "For those, start the job under `gputally run`; or after `eval \"$(gputally env)\"`, and "
-                  "attach with --risk-crash.",
-                  (int)pid);
+    else
+        target->lacks_guest = search != GUEST_FOUND && process_maps_driver(pid);
+}
+
+static bool has_held_gpu(struct feed *feed, pid_t pid)
+{
+    bool held = false;
+    condition_lock(&feed->lock);
+    array_each (hold, &feed->catalog.holds)
+        held |= feed->catalog.processes.items[hold->process].pid == pid;
+    condition_unlock(&feed->lock);
+    return held;
+}
+
+/* Launchers and data workers have the driver too, and need no guest. But in a container the cards' lists may
+ * name none of the job, and then any could be the one that works. */
+static void note_missing_guests(struct attachment *attachment)
+{
+    struct feed *feed = recorder_feed(attachment->recorder);
+    bool knows_worker = false;
+    array_each (target, &attachment->targets)
+        knows_worker |= target->has_guest || has_held_gpu(feed, target->pid);
+    array_each (target, &attachment->targets)
+        if (target->lacks_guest && (!knows_worker || has_held_gpu(feed, target->pid)))
+            feed_mark(
+                feed, "no-guest", NONE, NONE,
+                "Process %d has no guest, so there are no kernels or steps, and its GPU time is sampled. "
+                "For those, start the job under `gputally run`, or after `eval \"$(gputally env)\"`.",
+                (int)target->pid);
 }
 
 static bool is_target(const struct attachment *attachment, const struct process *process)
@@ -162,7 +187,7 @@ static void wake_newcomers(struct attachment *attachment, const struct attach_op
     }
     condition_unlock(&feed->lock);
     for (size_t i = known; i < attachment->targets.count; i++)
-        wake_target(attachment, options, attachment->targets.items[i].pid);
+        wake_target(attachment, options, &attachment->targets.items[i]);
 }
 
 static bool any_runs(const struct attachment *attachment)
@@ -219,7 +244,7 @@ int attach_record(struct attachment *attachment, const struct attach_options *op
         return error->code;
     struct collector *collector = recorder_collector(attachment->recorder);
     array_each (target, &attachment->targets) {
-        wake_target(attachment, options, target->pid);
+        wake_target(attachment, options, target);
         if (target->reader.pid)
             collector_adopt(collector, target->pid, target->reader.ring_fd);
     }
@@ -232,6 +257,7 @@ int attach_record(struct attachment *attachment, const struct attach_options *op
         wake_newcomers(attachment, options);
     array_each (target, &attachment->targets)
         stack_reader_stop(&target->reader);
+    note_missing_guests(attachment);
     note_idle_job(attachment);
     recorder_end(attachment->recorder);
     return 0;

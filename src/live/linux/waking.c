@@ -52,7 +52,7 @@ static void wake(struct waking *waking, struct tried_process *tried)
                                    : collector_wake(waking->collector, (pid_t)holder->pid, options);
     tried->settled = search != GUEST_HELD;
     tried->watched = foreign && search == GUEST_FOUND;
-    if (search == GUEST_ABSENT || search == GUEST_FORKED)
+    if (search == GUEST_ABSENT)
         feed_mark(waking->feed, "no-guest", NONE, NONE,
                   "Processes with no guest are sampled. To give them one, start them after "
                   "`eval \"$(gputally env)\"`.");

@@ -59,7 +59,7 @@ enum guest_search dormant_open(pid_t pid, int *fd)
                : process_maps(pid, MEMFD(RING_NAME_CONNECTED)) ? GUEST_UNDER_RUN
                                                                : GUEST_ABSENT;
     /* A forked child has its parent's descriptor, but neither the mapping nor the guest. */
-    enum guest_search result = !process_maps(pid, MEMFD(RING_NAME_DORMANT)) ? GUEST_FORKED
+    enum guest_search result = !process_maps(pid, MEMFD(RING_NAME_DORMANT)) ? GUEST_ABSENT
                                : flock(*fd, LOCK_EX | LOCK_NB) != 0         ? GUEST_HELD
                                                                             : GUEST_FOUND;
     if (result != GUEST_FOUND)

@@ -155,6 +155,7 @@ struct cupti {
     int (*set_thread_id_type)(int type);
     int (*configure_paging)(struct pti_paging_config *config, uint32_t count);
     int (*timestamp)(uint64_t *time_ns);
+    int (*list_domains)(size_t *count, int **domains);
     int (*subscribe)(void **subscriber, pti_callback_function *callback, void *context);
     int (*unsubscribe)(void *subscriber);
     int (*enable_domain)(uint32_t enable, void *subscriber, int domain);

@@ -8,6 +8,9 @@ static int (*get_count)(int *count);
 static int (*get_device)(int *device, int ordinal);
 static int (*get_uuid)(uint8_t uuid[16], int device);
 static int (*get_name)(char *name, int size, int device);
+static int (*create_graph)(void **graph, unsigned flags);
+static int (*draw_graph)(void *graph, const char *path, unsigned flags);
+static int (*destroy_graph)(void *graph);
 static _Atomic bool described;
 
 int driver_bind(void)
@@ -22,6 +25,9 @@ int driver_bind(void)
     get_count = dlsym(library, "cuDeviceGetCount");
     get_device = dlsym(library, "cuDeviceGet");
     get_name = dlsym(library, "cuDeviceGetName");
+    create_graph = dlsym(library, "cuGraphCreate");
+    draw_graph = dlsym(library, "cuGraphDebugDotPrint");
+    destroy_graph = dlsym(library, "cuGraphDestroy");
     get_uuid = dlsym(library, "cuDeviceGetUuid_v2");
     if (!get_uuid)
         get_uuid = dlsym(library, "cuDeviceGetUuid");
@@ -59,4 +65,14 @@ void driver_probe(void)
     int count;
     if (get_count)
         get_count(&count);
+}
+
+bool driver_draw_new_graph(const char *path)
+{
+    void *graph;
+    if (!create_graph || !draw_graph || !destroy_graph || create_graph(&graph, 0) != 0)
+        return false;
+    bool drawn = draw_graph(graph, path, 0) == 0;
+    destroy_graph(graph);
+    return drawn;
 }

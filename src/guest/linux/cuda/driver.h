@@ -11,3 +11,5 @@ bool driver_describe_devices(void);
 void driver_forget_described(void);
 /* Makes one harmless call that CUPTI records. */
 void driver_probe(void);
+/* Makes an empty graph, has the driver write it to a file in Graphviz's language, and destroys it. */
+bool driver_draw_new_graph(const char *path);

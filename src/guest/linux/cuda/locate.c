@@ -43,6 +43,7 @@ static bool try_path(const char *path, locate_visitor *visit)
     cupti.set_thread_id_type = dlsym(library, "cuptiSetThreadIdType");
     cupti.configure_paging = dlsym(library, "cuptiActivityConfigureUnifiedMemoryCounter");
     cupti.timestamp = dlsym(library, "cuptiGetTimestamp");
+    cupti.list_domains = dlsym(library, "cuptiSupportedDomains");
     cupti.subscribe = dlsym(library, "cuptiSubscribe");
     cupti.unsubscribe = dlsym(library, "cuptiUnsubscribe");
     cupti.enable_domain = dlsym(library, "cuptiEnableDomain");

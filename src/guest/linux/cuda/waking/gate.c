@@ -17,8 +17,6 @@
 #define ARRIVAL_NS (200 * MICROSECOND)
 /* This ends a deadlock between a held thread and CUPTI, should there be one. */
 #define LONGEST_HOLD_NS (2 * SECOND)
-/* A graph that has been captured is instantiated and launched within this, as a rule. */
-#define AFTER_CAPTURE_NS SECOND
 
 enum { NOT_SUPPORTED = 27 };
 
@@ -111,19 +109,31 @@ static void on_call(void *unused, int domain, uint32_t id, const struct pti_call
     errno = saved_errno;
 }
 
+/* CUPTI's start holds up the program's calls, and a subscription is not ready for those that then go on. So a
+ * call with no other effect starts it, well before. */
+static void start_cupti(const struct cupti *library)
+{
+    size_t count;
+    int *domains;
+    library->list_domains(&count, &domains);
+    sleep_until(monotonic_ns() + GATE_LEAD_NS);
+}
+
 int gate_subscribe(const struct cupti *library)
 {
     /* Older releases have other rules for turning records on and off in a running program. */
     uint32_t version = 0;
     library->get_version(&version);
     if (version < PTI_VERSION_11_8 || !library->subscribe || !library->unsubscribe ||
-        !library->enable_callback || !library->enable_domain)
+        !library->enable_callback || !library->enable_domain || !library->list_domains)
         return NOT_SUPPORTED;
     subscribed_ns = 0;
-    if (is_subscribed)
+    if (is_watching)
         return 0;
-    if (!cupti)
+    if (!cupti) {
         condition_init(&gate);
+        start_cupti(library);
+    }
     cupti = library;
     own.keeps_gate = true;
     condition_lock(&gate);
@@ -131,7 +141,7 @@ int gate_subscribe(const struct cupti *library)
     inside = 0;
     saw_call = false;
     condition_unlock(&gate);
-    int result = cupti->subscribe(&subscriber, on_call, NULL);
+    int result = is_subscribed ? 0 : cupti->subscribe(&subscriber, on_call, NULL);
     is_subscribed = !result;
     return result;
 }
@@ -153,7 +163,7 @@ void gate_watch(bool on)
 
 void gate_unsubscribe(void)
 {
-    if (is_watching)
+    if (is_watching || !is_subscribed)
         return;
     cupti->unsubscribe(subscriber);
     is_subscribed = false;
@@ -195,7 +205,6 @@ bool gate_holds_a_call(void)
     return holds;
 }
 
-/* The held threads are out of the callback before the subscription can end. */
 void gate_open(void)
 {
     int64_t deadline_ns = monotonic_ns() + QUIET_NS;

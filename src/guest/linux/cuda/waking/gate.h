@@ -5,7 +5,7 @@
  *
  * The gate subscribes to those calls, counts the ones under way, and holds each thread at the end of its
  * next. CUPTI has room for one subscriber, so it stays only for a turn; but for good once two threads have
- * been in calls at once, as leaving and coming back has crashed such programs. All this is for one thread. */
+ * been in calls at once, as leaving is then hardest to make safe. All this is for one thread. */
 #pragma once
 
 #include "base/clock.h"
@@ -16,13 +16,17 @@
 
 /* A call that began before gate_watch is not seen. It is given at least this long to return. */
 #define GATE_LEAD_NS ((int64_t)RING_TURN_LEAD_NS)
+#define GATE_LEAVING_NS (500 * MILLISECOND)
+/* A graph that has been captured is instantiated and launched within this, as a rule. */
+#define AFTER_CAPTURE_NS SECOND
 
 /* Returns CUPTI's result. */
 int gate_subscribe(const struct cupti *library);
 /* Turns the callbacks on, or off unless the gate stays for good. They may be turned off only while the gate
  * is shut. */
 void gate_watch(bool on);
-/* Does nothing unless they are off. */
+/* Does nothing unless they are off, which they must have been for GATE_LEAVING_NS: this frees what a thread
+ * reads just after its callback has returned. */
 void gate_unsubscribe(void);
 /* Whether the program has just captured a graph. Switching then has made a launch fail, so the gate stays
  * open. */

@@ -6,9 +6,11 @@
 #include "guest/linux/cuda/driver.h"
 #include "guest/linux/cuda/waking/call_log.h"
 #include "guest/linux/cuda/waking/gate.h"
+#include "guest/linux/cuda/waking/new_graphs.h"
 #include "guest/linux/native/modules.h"
 #include "guest/linux/orders.h"
 #include "guest/linux/python/sampler.h"
+#include "guest/settings.h"
 #include "os/clock.h"
 
 #include <sys/param.h>
@@ -16,6 +18,7 @@
 /* Flushes come quickly at first, so that a reader soon knows that the trace has begun, or has ended. */
 #define FIRST_FLUSH_NS (10 * MILLISECOND)
 #define GATE_PATIENCE_NS (3 * SECOND)
+#define GRAPHS_POLL_NS (50 * MILLISECOND)
 #define FIRST_HOLD_NS (20 * MILLISECOND)
 #define LONGEST_HOLD_NS (640 * MILLISECOND)
 #define LONGEST_PAUSE_NS (60 * SECOND)
@@ -74,6 +77,18 @@ static enum ring_status_code subscribe(void)
     if (code == RING_CUPTI_READY)
         gate_watch(true);
     return code;
+}
+
+static bool await_no_new_graphs(const struct turn_order *order)
+{
+    int64_t deadline_ns = monotonic_ns() + GATE_PATIENCE_NS;
+    while (new_graphs_are_likely()) {
+        if (monotonic_ns() > deadline_ns)
+            cupti_send_status(RING_CUPTI_CAPTURING);
+        if (monotonic_ns() > deadline_ns || !orders_stand_until(order, monotonic_ns() + GRAPHS_POLL_NS))
+            return false;
+    }
+    return true;
 }
 
 static bool shut_gate_to_begin(const struct turn_order *order)
@@ -171,10 +186,8 @@ static bool end(const struct turn_order *order, bool is_on)
         bool is_shut = try_gate(&attempts), is_off = is_shut && switch_off(order, is_on);
         if (is_shut)
             gate_open();
-        if (is_off) {
-            gate_unsubscribe();
+        if (is_off)
             return true;
-        }
         if (is_shut && near_misses++ < PROMPT_RETRIES)
             attempts = (struct attempts){0};
         int64_t until_ns = monotonic_ns() + attempts.pause_ns;
@@ -236,17 +249,22 @@ static void run(void)
     for (struct turn_order order = {0}; orders_await(&order);) {
         if (order.is_readers_first)
             driver_forget_described();
-        if (await_driver(&order))
+        if (await_driver(&order) && await_no_new_graphs(&order))
             take_turn(&order);
         if (!guest_sleep(0))
             return;
         channel_control()->state = RING_UNTRACED;
         orders_report(&order, RING_TURN_FINISHED);
+        if (orders_stay_away(&order, GATE_LEAVING_NS))
+            gate_unsubscribe();
     }
 }
 
+/* Turns that are planned will cost the job CUPTI anyway, and now no call of its own can be under way. */
 static bool start(void)
 {
+    if (settings_equal(RING_TURNS_VARIABLE, "1"))
+        cupti_start_idle();
     return modules_watch_forks();
 }
 
