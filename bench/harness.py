@@ -79,13 +79,6 @@ class Counter:
         if self.nvml.nvmlInit_v2() or self.nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(self.device)):
             sys.exit("NVML has no GPU 0")
 
-    def is_held_back(self) -> bool:
-        """Whether a limit on power or heat lowers the clock now."""
-        limits, reasons = 0xEC, ctypes.c_uint64()
-        if self.nvml.nvmlDeviceGetCurrentClocksThrottleReasons(self.device, ctypes.byref(reasons)):
-            sys.exit("GPU 0 gives no reasons for its clock")
-        return bool(reasons.value & limits)
-
     def joules(self) -> float:
         millijoules = ctypes.c_uint64()
         if self.nvml.nvmlDeviceGetTotalEnergyConsumption(self.device, ctypes.byref(millijoules)):

@@ -70,12 +70,12 @@ def describe_beat(name: str, report: Any) -> None:
     print(f"{name}: {gpu['name']}, {gpu['uuid']}; {gpu['busy_time_s']:.0f} s of work; beat {beat}")
 
 
-def judge_operators(report: Any, alone: dict[str, tuple[float, bool]]) -> None:
+def judge_operators(report: Any, alone_w: dict[str, float]) -> None:
     """A kernel that reaches the power cap when it runs alone has no truth."""
     error_j = whole_j = 0.0
-    for name, (truth_w, held_back) in alone.items():
+    for name, truth_w in alone_w.items():
         row = next(kernel for kernel in report["kernels"] if name in kernel["name"])
-        capped = held_back or truth_w > 0.99 * report["gpus"][0]["power_limit_w"]
+        capped = truth_w > 0.99 * report["gpus"][0]["power_limit_w"]
         holds = "at the cap" if capped else row["power_low_w"] <= truth_w <= row["power_high_w"]
         error_j += 0 if capped else abs(row["power_w"] - truth_w) * row["time_s"]
         whole_j += 0 if capped else truth_w * row["time_s"]

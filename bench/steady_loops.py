@@ -53,20 +53,19 @@ def make_operators(seed: int) -> dict[str, Work]:
     return dict(operators)
 
 
-def measure_power(counter: Counter) -> tuple[float, bool]:
-    """And whether the clock was held back. The counter moves in steps, so each end is taken just after one."""
-    marks, held_back = [], False
+def measure_power(counter: Counter) -> float:
+    """The counter moves in steps, so both ends are taken just as it has moved."""
+    marks = []
     for wait_s in (0.25, 0.65):
         time.sleep(wait_s)
         before = counter.joules()
         while (joules := counter.joules()) == before:
             continue
         marks.append((joules, time.monotonic()))
-        held_back |= counter.is_held_back()
-    return (marks[1][0] - marks[0][0]) / (marks[1][1] - marks[0][1]), held_back
+    return (marks[1][0] - marks[0][0]) / (marks[1][1] - marks[0][1])
 
 
-def power_alone(operator: Work, counter: Counter) -> tuple[float, bool]:
+def power_alone(operator: Work, counter: Counter) -> float:
     operator()
     torch.cuda.synchronize()
     with ThreadPoolExecutor(1) as pool:

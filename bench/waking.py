@@ -15,8 +15,8 @@ from pathlib import Path
 
 from harness import GPUTALLY, ROOT, build_cuda, dormant, output_of
 
-IN_PYTHON = ["eager", "graph", "compiled", "threads", "loader", "recapturing", "capturing"]
-NATIVE = ["native", "seldom", "churning", "native-capturing"]
+IN_PYTHON = ["eager", "graph", "compiled", "threads", "loader", "recapturing", "capturing", "jax"]
+NATIVE = ["native", "seldom", "churning", "updating", "native-capturing"]
 KINDS = [*IN_PYTHON, *NATIVE]
 WAKE_MANY = str(Path(GPUTALLY).parent / "bench" / "wake_many")
 PATIENCE_S = 20
@@ -33,7 +33,7 @@ def kill_attachers(pid: int, count: int) -> None:
 def is_unharmed(kind: str, options: argparse.Namespace, native: str) -> bool:
     """A job that never stops capturing is to be refused."""
     is_refused = kind in ("capturing", "native-capturing")
-    in_python = [sys.executable, str(ROOT / "bench" / "waking_job.py"), kind]
+    in_python = [sys.executable, str(ROOT / "bench" / ("waking_jax.py" if kind == "jax" else "waking_job.py")), kind]
     command = [native, kind] if kind in NATIVE else in_python
     with subprocess.Popen(dormant(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as job:
         assert job.stdout

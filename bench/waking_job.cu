@@ -1,6 +1,7 @@
 // As waking_job.py, with no lock between its threads: each launches kernels, copies and a graph. The argument
 // is the kind. In `seldom` they pause, so that their calls rarely overlap. In `churning` they also make and
-// destroy streams, events, memory and modules; in `native-capturing`, graphs.
+// destroy streams, events, memory and modules; in `native-capturing`, graphs. In `updating` they change the
+// nodes of a graph that they keep.
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -27,17 +28,29 @@ static void check(cudaError_t result)
     }
 }
 
-static cudaGraphExec_t capture(cudaStream_t stream, int *total)
+static cudaGraphExec_t capture(cudaStream_t stream, int *total, cudaGraph_t &graph)
 {
-    cudaGraph_t graph;
     cudaGraphExec_t replay;
     check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
     for (int node = 0; node < NODES; node++)
         count<<<1, 1, 0, stream>>>(total);
     check(cudaStreamEndCapture(stream, &graph));
     check(cudaGraphInstantiateWithFlags(&replay, graph, 0));
-    check(cudaGraphDestroy(graph));
     return replay;
+}
+
+static void update(cudaGraphExec_t replay, cudaGraph_t graph)
+{
+    cudaGraphNode_t nodes[NODES];
+    cudaKernelNodeParams parameters;
+    cudaGraphExecUpdateResultInfo result;
+    size_t node_count = NODES;
+    check(cudaGraphGetNodes(graph, nodes, &node_count));
+    for (cudaGraphNode_t node : nodes) {
+        check(cudaGraphKernelNodeGetParams(node, &parameters));
+        check(cudaGraphExecKernelNodeSetParams(replay, node, &parameters));
+    }
+    check(cudaGraphExecUpdate(replay, graph, &result));
 }
 
 static void churn()
@@ -66,17 +79,21 @@ static void churn()
 static void repeat(std::string kind)
 {
     cudaStream_t stream;
+    cudaGraph_t graph;
     int *total, seen;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     check(cudaMalloc(&total, sizeof *total));
-    cudaGraphExec_t replay = capture(stream, total);
+    cudaGraphExec_t replay = capture(stream, total, graph);
     for (warm++; !stop; steps++) {
         for (int again = 0; kind == "churning" && again < REPLAYS; again++)
             churn();
         for (int again = 0; kind == "native-capturing" && again < REPLAYS; again++) {
             check(cudaGraphExecDestroy(replay));
-            replay = capture(stream, total);
+            check(cudaGraphDestroy(graph));
+            replay = capture(stream, total, graph);
         }
+        for (int again = 0; kind == "updating" && again < REPLAYS; again++)
+            update(replay, graph);
         check(cudaMemsetAsync(total, 0, sizeof *total, stream));
         for (int launch = 0; launch < LAUNCHES; launch++) {
             if (kind == "seldom")
