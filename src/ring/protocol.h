@@ -196,7 +196,8 @@ enum ring_status_code {
     RING_CUPTI_NO_PAUSE,  /* some thread was always inside a CUDA call, so a turn could not begin */
     RING_CUPTI_FORBIDDEN, /* to this user of a Jetson */
     RING_OPENCL_READY,
-    RING_CUPTI_CAPTURING /* the program kept capturing graphs, so a turn could not begin */
+    RING_CUPTI_CAPTURING, /* the program kept capturing graphs, so a turn could not begin */
+    RING_CUPTI_IN_JAX     /* where no turn is taken */
 };
 
 struct ring_status {

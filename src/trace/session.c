@@ -159,6 +159,13 @@ static void take_status(struct session *session, struct feed *feed, struct ring_
             "could crash it. Try again later, or start it under `gputally run`.",
             (int)session->pid);
         break;
+    case RING_CUPTI_IN_JAX:
+        catalog_mark(
+            catalog, mark_of(session, feed, "unsafe-runtime", 0),
+            "The guest in process %d refused to trace: it runs JAX, which starting a trace midway has "
+            "crashed. Start it under `gputally run`, without --trace-share.",
+            (int)session->pid);
+        break;
     case RING_CUPTI_NO_PAUSE:
         catalog_mark(catalog, mark_of(session, feed, "no-pause", 0),
                      "The guest in process %d refused to trace: one of its threads was always inside a CUDA "

@@ -1,10 +1,11 @@
 """Waking a guest and putting it to sleep never harms its job."""
 
+import shutil
 import signal
 from pathlib import Path
 
-from dormant import FOR_EVER, DormantTest, has_cupti
-from machine import GPUTALLY, calls, note_kinds, program, strict_json
+from dormant import FOR_EVER, STEP, DormantTest, has_cupti
+from machine import BUILD, GPUTALLY, calls, note_kinds, program, strict_json
 
 GRAPH = "begin-capture launch node 3 1000 end-capture"
 # The fake GPU's queue is then always full, so these threads spend all their time inside launches.
@@ -45,12 +46,31 @@ class Waking(DormantTest):
         for _ in range(5):
             self.assertGreater(calls(self.attach(job, seconds=0.2), "api_calls")["cudaDeviceSynchronize"], 1)
 
-    def test_no_trace_leaves_the_guest_asleep(self):
+    def test_nothing_is_woken_unless_the_risk_is_accepted(self):
         job = self.loop()
-        report = self.attach(job, "--no-trace")
-        self.assertIn("--no-trace", self.note(report, "not-woken"))
+        report = strict_json(self.gputally("attach", job.pid, "-d", 0.5, "--json").stdout)
+        self.assertIn("--risk-crash", self.note(report, "not-woken"))
+        self.assertEqual(self.row(report, job)["method"], "sampled")
+        for command in ("ps", "top", "serve"):
+            self.assertIn("--risk-crash", self.gputally(command, "--trace", status=2).stderr)
+        self.assertIn("--risk-crash", self.gputally("run", "--trace-share", 2, "true", status=125).stderr)
+        for short in ("--ri", "--risk-cras"):
+            self.assertIn("write out --risk-crash", self.gputally("attach", job.pid, short, status=2).stderr)
+        self.assertFalse(has_cupti(job))
+
+    def test_it_refuses_in_jax_which_run_still_traces(self):
+        plugin = shutil.copy(BUILD / "fake" / "nvml" / "libnvidia-ml.so.1", self.folder / "xla_cuda_plugin.so")
+        preloading = ["env", f"LD_PRELOAD={plugin}"]
+        job = self.job([*preloading, *program(f"device 0 {FOR_EVER} {STEP} again")])
+        report = self.attach(job)
+        self.assertIn("JAX", self.note(report, "unsafe-runtime"))
         self.assertEqual(self.row(report, job)["method"], "sampled")
         self.assertFalse(has_cupti(job))
+        command = [*preloading, *program(f"device 0 repeat 100 {STEP} again")]
+        self.gputally("run", "-o", "turns.tally", "--risk-crash", "--trace-share", 50, "--", *command)
+        self.assertIn("JAX", self.note(self.report("turns.tally"), "unsafe-runtime"))
+        self.gputally("run", "-o", "whole.tally", "--", *command)
+        self.assertEqual(calls(self.report("whole.tally")), {"forward": 200, "backward": 100})
 
     def test_it_refuses_while_graphs_are_captured(self):
         job = self.loop(f"{GRAPH} graph 1 sync")
@@ -61,7 +81,7 @@ class Waking(DormantTest):
         self.assertFalse(has_cupti(job))
 
     def test_planned_turns_start_cupti_before_the_job_can_call_cuda(self):
-        self.start_run(program("device 0 say ready await-input"), "--trace-share", "0.01")
+        self.start_run(program("device 0 say ready await-input"), "--risk-crash", "--trace-share", "0.01")
         (row,) = strict_json(self.gputally("ps", "--json").stdout)["processes"]
         self.assertIn("libcupti", Path(f"/proc/{row['pid']}/maps").read_text())
 
@@ -79,7 +99,7 @@ class Waking(DormantTest):
         self.assertEqual(set(calls(self.attach(self.loop()))), {"forward", "backward"})
 
     def start_attach(self, job):
-        attach = self.start([GPUTALLY, "attach", str(job.pid), "-d", "1000", "-o", "job.tally"])
+        attach = self.start([GPUTALLY, "attach", "--risk-crash", str(job.pid), "-d", "1000", "-o", "job.tally"])
         self.eventually(lambda: "forward" in self.gputally("report", "job.tally", status=None).stdout)
         return attach
 
@@ -94,7 +114,7 @@ class Waking(DormantTest):
     def test_one_attacher_at_a_time_and_the_next_at_once(self):
         job = self.loop()
         attach = self.start_attach(job)
-        self.assertIn("another gputally", self.gputally("attach", job.pid, status=1).stderr)
+        self.assertIn("another gputally", self.gputally("attach", "--risk-crash", job.pid, status=1).stderr)
         attach.kill()
         attach.wait()
         self.assertEqual(set(calls(self.attach(job))), {"forward", "backward"})

@@ -204,7 +204,7 @@ class Around(OpenclTest):
             "env",
             "ps --trace",
             "serve --trace",
-            "top --trace",
+            "top --trace --risk-crash",
             "nvprof cmd",
         )
         for words in (*(f"run {option} -- cmd" for option in of_run), *others):

@@ -4,6 +4,7 @@
 #include "guest/linux/cuda/buffers.h"
 #include "guest/linux/cuda/cupti.h"
 #include "guest/linux/cuda/driver.h"
+#include "guest/linux/cuda/locate.h"
 #include "guest/linux/cuda/waking/call_log.h"
 #include "guest/linux/cuda/waking/gate.h"
 #include "guest/linux/cuda/waking/new_graphs.h"
@@ -54,13 +55,18 @@ static int subscribe_to(const struct cupti *library)
     return gate_subscribe(library);
 }
 
-/* The program's exit must wait while CUPTI loads, and later come to us before it comes to CUPTI. A fork must
- * wait too, or its child would inherit the loader's locks. */
+/* A fork must wait meanwhile, or its child would inherit the loader's locks. */
+static void begin_using_loader(void)
+{
+    while (!modules_begin_walk())
+        sleep_until(monotonic_ns() + MILLISECOND);
+}
+
+/* The program's exit must wait while CUPTI loads, and later come to us before it comes to CUPTI. */
 static enum ring_status_code load(void)
 {
     guest_watch_exit();
-    while (!modules_begin_walk())
-        sleep_until(monotonic_ns() + MILLISECOND);
+    begin_using_loader();
     enum ring_status_code code = cupti_find(subscribe_to);
     modules_end_walk();
     guest_watch_exit();
@@ -77,6 +83,17 @@ static enum ring_status_code subscribe(void)
     if (code == RING_CUPTI_READY)
         gate_watch(true);
     return code;
+}
+
+/* The first wake has crashed JAX before any record was on, for a cause that is not known. */
+static bool refuses_runtime(void)
+{
+    begin_using_loader();
+    bool is_jax = locate_loaded("xla_cuda_plugin");
+    modules_end_walk();
+    if (is_jax)
+        cupti_send_status(RING_CUPTI_IN_JAX);
+    return is_jax;
 }
 
 static bool await_no_new_graphs(const struct turn_order *order)
@@ -249,7 +266,7 @@ static void run(void)
     for (struct turn_order order = {0}; orders_await(&order);) {
         if (order.is_readers_first)
             driver_forget_described();
-        if (await_driver(&order) && await_no_new_graphs(&order))
+        if (await_driver(&order) && !refuses_runtime() && await_no_new_graphs(&order))
             take_turn(&order);
         if (!guest_sleep(0))
             return;
