@@ -60,6 +60,7 @@ class Waking(DormantTest):
 
     def test_it_refuses_in_jax_which_run_still_traces(self):
         plugin = shutil.copy(BUILD / "fake" / "nvml" / "libnvidia-ml.so.1", self.folder / "xla_cuda_plugin.so")
+        self.env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
         preloading = ["env", f"LD_PRELOAD={plugin}"]
         job = self.job([*preloading, *program(f"device 0 {FOR_EVER} {STEP} again")])
         report = self.attach(job)
@@ -163,5 +164,6 @@ class Waking(DormantTest):
 
     def test_a_job_that_forks(self):
         self.env["TSAN_OPTIONS"] = "atexit_sleep_ms=0"
+        self.env["ASAN_OPTIONS"] = "detect_leaks=0"  # a child would take what other threads hold for leaks
         job = self.job(f"device 0 {FOR_EVER} launch work 1 1000 sync fork again")
         self.assertEqual(set(calls(self.attach(job))), {"work"})
