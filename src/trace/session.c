@@ -102,6 +102,12 @@ static void list_turn(struct session *session, struct feed *feed)
     *order = (struct span){0, 0};
 }
 
+static void note_refusal(struct session *session, struct feed *feed, const char *kind, const char *reason)
+{
+    catalog_mark(&feed->catalog, mark_of(session, feed, kind, 0),
+                 "The guest in process %d refused to trace: %s", (int)session->pid, reason);
+}
+
 static void take_status(struct session *session, struct feed *feed, struct ring_status *status)
 {
     struct catalog *catalog = &feed->catalog;
@@ -146,31 +152,23 @@ static void take_status(struct session *session, struct feed *feed, struct ring_
                      session->lock_fd < 0 ? ", or use --no-trace" : "");
         break;
     case RING_CUPTI_IN_USE:
-        catalog_mark(
-            catalog, mark_of(session, feed, "cupti-taken", 0),
-            "The guest in process %d refused to trace: another profiler in it, such as torch.profiler, "
-            "has CUPTI, which has room for one.",
-            (int)session->pid);
+        note_refusal(session, feed, "cupti-taken",
+                     "another profiler in it, such as torch.profiler, has CUPTI, which has room for one.");
         break;
     case RING_CUPTI_CAPTURING:
-        catalog_mark(
-            catalog, mark_of(session, feed, "capturing", 0),
-            "The guest in process %d refused to trace: it is capturing CUDA graphs, and starting then "
-            "could crash it. Try again later, or start it under `gputally run`.",
-            (int)session->pid);
+        note_refusal(session, feed, "capturing",
+                     "it is capturing CUDA graphs, and starting then could crash it. Try again later, or "
+                     "start it under `gputally run`.");
         break;
     case RING_CUPTI_IN_JAX:
-        catalog_mark(
-            catalog, mark_of(session, feed, "unsafe-runtime", 0),
-            "The guest in process %d refused to trace: it runs JAX, which starting a trace midway has "
-            "crashed. Start it under `gputally run`, without --trace-share.",
-            (int)session->pid);
+        note_refusal(session, feed, "unsafe-runtime",
+                     "it runs JAX, which starting a trace midway has crashed. Start it under `gputally run`, "
+                     "without --trace-share.");
         break;
     case RING_CUPTI_NO_PAUSE:
-        catalog_mark(catalog, mark_of(session, feed, "no-pause", 0),
-                     "The guest in process %d refused to trace: one of its threads was always inside a CUDA "
-                     "call, and starting then could crash it. Try again, or start it under `gputally run`.",
-                     (int)session->pid);
+        note_refusal(session, feed, "no-pause",
+                     "one of its threads was always inside a CUDA call, and starting then could crash it. "
+                     "Try again, or start it under `gputally run`.");
         break;
     default:
         break;
