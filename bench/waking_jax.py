@@ -1,4 +1,4 @@
-"""As waking_job.py, in JAX, which runs a step as a graph and changes its nodes whenever a buffer moves."""
+"""As waking_job.py, in JAX, which runs a step as a graph."""
 
 import json
 import os

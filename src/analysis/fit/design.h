@@ -7,7 +7,7 @@
 #include "os/thread_pool.h"
 
 /* An unknown that costs no energy: a change of one of the sensor's constants, or power that goes with the
- * clock or the temperature. */
+ * clock or the chip's warmth. */
 struct term {
     enum { TERM_OF_EDGES, TERM_OF_LOOKS, TERM_OF_READING, TERM_OF_WARMTH, TERM_OF_CLOCK } kind;
     size_t constant;         /* its offset in struct sensor */

@@ -8,8 +8,8 @@
 
 #include <math.h>
 
-/* The pieces of work that all GPUs' logs keep between them, and the fewest that one does. */
 #define SENSOR_MEMORY_NS (100 * MILLISECOND)
+/* The pieces of work that all GPUs' logs keep between them, and the fewest that one does. */
 enum { MAX_LOGGED_WORK = 2 << 20, FEWEST_LOGGED_WORK = 1 << 19 };
 
 static struct span first_calibration(const struct catalog *catalog)

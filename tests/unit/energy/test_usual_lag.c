@@ -1,3 +1,4 @@
+/* The choice between a lag that has strayed and the usual one. */
 #include "card_fit.h"
 
 #include "analysis/fit/usual_lag.h"
