@@ -83,9 +83,7 @@ def print_shares(report: Any, jobs: dict[int, dict[str, Any]]) -> None:
 
 def record(folder: Path, options: argparse.Namespace) -> None:
     command = job_command(options.loop)
-    in_turns = Job(
-        under_run(folder / "turns.tally", command, "-q", "--risk-crash", "--trace-share", str(options.share))
-    )
+    in_turns = Job(under_run(folder / "turns.tally", command, "-q", "--trace-share", str(options.share)))
     whole, attached = Job(under_run(folder / "whole.tally", command, "-q")), Job(dormant(command))
     sharers = [Job(dormant(job_command(loop))) for loop in SHARERS]
     in_turns.run(options.turn_seconds)
@@ -97,7 +95,6 @@ def record(folder: Path, options: argparse.Namespace) -> None:
         [
             GPUTALLY,
             "attach",
-            "--risk-crash",
             pid,
             "-d",
             str(options.seconds),
@@ -112,7 +109,7 @@ def record(folder: Path, options: argparse.Namespace) -> None:
         job.warm()
     for job in sharers:
         job.go()
-    (folder / "ps.json").write_text(output_of([GPUTALLY, "ps", "--risk-crash", "--trace", "--window", "3", "--json"]))
+    (folder / "ps.json").write_text(output_of([GPUTALLY, "ps", "--trace", "--window", "3", "--json"]))
     told = {job.process.pid: {"ends": job.stop(), "work_s": job.work_s} for job in sharers}
     (folder / "jobs.json").write_text(json.dumps([whole.ends, in_turns.ends, told]))
 

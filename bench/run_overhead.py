@@ -27,7 +27,7 @@ BARE_CUPTI = str(Path(GPUTALLY).with_name("libbare-cupti.so"))
 LOOPS = {"eager": 0.03, "graphs": 0.008, "decoding": 0.008, "GPU-bound": 0.01}  # and the seconds of a turn
 LATE = ["asleep again", "attached", "bare CUPTI, late"]
 UNDER_RUN = {
-    "run --trace-share 2": ["--risk-crash", "--trace-share", "2"],
+    "run --trace-share 2": ["--trace-share", "2"],
     "run": [],
     "run --whole-graphs": ["--whole-graphs"],
 }
@@ -75,9 +75,7 @@ class Worker:
             self.ask("load", BARE_CUPTI)
         elif self.variant in LATE:
             recording = str(self.folder / "attach.tally")
-            self.processes.append(
-                self.start([GPUTALLY, "attach", "--risk-crash", str(self.pid), "-d", "1000", "-q", "-o", recording])
-            )
+            self.processes.append(self.start([GPUTALLY, "attach", str(self.pid), "-d", "1000", "-q", "-o", recording]))
 
     def await_trace(self) -> None:
         """Every loop runs under the trace, before the guest that is to sleep again does so."""

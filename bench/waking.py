@@ -25,27 +25,27 @@ START_S = time.monotonic()
 
 def kill_attachers(pid: int, count: int) -> None:
     for _ in range(count):
-        with subprocess.Popen([GPUTALLY, "attach", "--risk-crash", str(pid)], stdout=subprocess.DEVNULL) as attach:
+        with subprocess.Popen([GPUTALLY, "attach", str(pid)], stdout=subprocess.DEVNULL) as attach:
             time.sleep(random.uniform(0.1, 0.8))
             attach.kill()
 
 
 def is_unharmed(kind: str, options: argparse.Namespace, native: str) -> bool:
-    """JAX, and a job that never stops capturing, are to be refused."""
-    is_refused = kind in ("jax", "capturing", "native-capturing")
+    """A job that never stops capturing is to be refused."""
+    is_refused = kind in ("capturing", "native-capturing")
     in_python = [sys.executable, str(ROOT / "bench" / ("waking_jax.py" if kind == "jax" else "waking_job.py")), kind]
     command = [native, kind] if kind in NATIVE else in_python
     with subprocess.Popen(dormant(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as job:
         assert job.stdout
         job.stdout.readline()
         kill_attachers(job.pid, options.kills)
-        seconds = 1 if is_refused and options.jobs > 1 else round(options.seconds - (time.monotonic() - START_S))
+        seconds = round(options.seconds - (time.monotonic() - START_S))
+        if options.jobs > 1:
+            seconds = 1 if is_refused else max(seconds, PATIENCE_S)
         seen = json.loads(output_of([WAKE_MANY, str(job.pid), str(options.wakes), str(seconds), options.rest_every]))
         if options.keep:
             recording = str(options.keep / f"{kind}-{job.pid}.tally")
-            subprocess.run(
-                [GPUTALLY, "attach", "--risk-crash", str(job.pid), "-d", "1", "-q", "-o", recording], check=False
-            )
+            subprocess.run([GPUTALLY, "attach", str(job.pid), "-d", "1", "-q", "-o", recording], check=False)
         try:
             seen.update(json.loads(job.communicate(timeout=PATIENCE_S)[0] or "{}"))
         except subprocess.TimeoutExpired:

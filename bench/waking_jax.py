@@ -1,4 +1,4 @@
-"""As waking_job.py, in JAX, which runs a step as a graph."""
+"""As waking_job.py, in JAX, which runs a step as a graph, and updates that graph each time."""
 
 import json
 import os

@@ -1,7 +1,7 @@
 // As waking_job.py, with no lock between its threads: each launches kernels, copies and a graph. The argument
 // is the kind. In `seldom` they pause, so that their calls rarely overlap. In `churning` they also make and
 // destroy streams, events, memory and modules; in `native-capturing`, graphs. In `updating` they change the
-// nodes of a graph that they keep.
+// nodes of a graph that they keep, and a fourth thread does only that.
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -108,6 +108,16 @@ static void repeat(std::string kind)
     }
 }
 
+// It never waits for the GPU, so a wake finds it in an update.
+static void only_update()
+{
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    for (cudaGraphExec_t replay = capture(stream, nullptr, graph); !stop;)
+        update(replay, graph);
+}
+
 int main(int argument_count, char **arguments)
 {
     if (argument_count != 2)
@@ -115,6 +125,8 @@ int main(int argument_count, char **arguments)
     std::vector<std::thread> threads;
     for (int thread = 0; thread < THREADS; thread++)
         threads.emplace_back(repeat, arguments[1]);
+    if (std::string(arguments[1]) == "updating")
+        threads.emplace_back(only_update);
     while (warm < THREADS)
         std::this_thread::yield();
     puts("ready");

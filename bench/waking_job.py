@@ -120,6 +120,7 @@ def main() -> None:
     stop.set()
     for thread in threads:
         thread.join()
+    time.sleep(0.2)  # PyTorch aborts if autograd's thread still wants the GIL as Python ends
     if len(counts) < len(threads):
         sys.exit("a thread failed")
     sums = {key: sum(own[key] for own in counts) for key in ("steps", "changed")}

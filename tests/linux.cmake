@@ -20,7 +20,8 @@ target_link_libraries(fake-old-cupti PRIVATE fake-cuda)
 
 add_executable(fake-program fake/program.c fake/world.c)
 target_link_libraries(fake-program PRIVATE fake-cuda Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(fake-program PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake)
+add_executable(filtered fake/filtered.c)
+set_target_properties(fake-program filtered PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake)
 
 find_package(OpenCL QUIET)
 if(OpenCL_FOUND)
@@ -35,6 +36,7 @@ add_library(python-probe MODULE python/probe.c ${walker_sources})
 target_link_libraries(python-probe PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(python-probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake PREFIX "" OUTPUT_NAME probe)
 
+target_sources(test_solo PRIVATE ${PROJECT_SOURCE_DIR}/src/guest/linux/cuda/waking/solo.c)
 target_link_options(test_out_of_memory PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=reallocarray)
 
 set(metrics_sources counters.c exposition.c families.c)

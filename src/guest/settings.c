@@ -8,9 +8,9 @@
 
 static struct {
     const char *variable, *value;
-} settings[] = {{RING_SOCKET_VARIABLE},     {RING_API_VARIABLE},   {RING_RANGES_VARIABLE},
-                {RING_STACKS_VARIABLE},     {RING_TURNS_VARIABLE}, {RING_CUPTI_VARIABLE},
-                {RING_CANDIDATES_VARIABLE}, {RING_GRAPHS_VARIABLE}};
+} settings[] = {{RING_SOCKET_VARIABLE},     {RING_API_VARIABLE},    {RING_RANGES_VARIABLE},
+                {RING_STACKS_VARIABLE},     {RING_TURNS_VARIABLE},  {RING_CUPTI_VARIABLE},
+                {RING_CANDIDATES_VARIABLE}, {RING_GRAPHS_VARIABLE}, {RING_PINNING_VARIABLE}};
 
 void settings_read(void)
 {

@@ -21,6 +21,7 @@
 #define RING_STACKS_VARIABLE "GPUTALLY_STACKS"          /* "0", "1" or "no-reading" */
 #define RING_GRAPHS_VARIABLE "GPUTALLY_WHOLE_GRAPHS"    /* "1": a record for a graph, not for each node */
 #define RING_TURNS_VARIABLE "GPUTALLY_TURNS"            /* "1": trace only in the turns that are ordered */
+#define RING_PINNING_VARIABLE "GPUTALLY_PINNING"        /* "0": keeping a thread to a CPU would kill */
 #define RING_CUPTI_VARIABLE "GPUTALLY_CUPTI"            /* the user's choice of libcupti */
 #define RING_CANDIDATES_VARIABLE "GPUTALLY_CUPTI_FOUND" /* libcuptis on this machine, separated by ':' */
 
@@ -197,7 +198,7 @@ enum ring_status_code {
     RING_CUPTI_FORBIDDEN, /* to this user of a Jetson */
     RING_OPENCL_READY,
     RING_CUPTI_CAPTURING, /* the program kept capturing graphs, so a turn could not begin */
-    RING_CUPTI_IN_JAX     /* where no turn is taken */
+    RING_CUPTI_NOT_ALONE  /* it has graphs, and its threads could not be held for the first turn */
 };
 
 struct ring_status {

@@ -160,10 +160,11 @@ static void take_status(struct session *session, struct feed *feed, struct ring_
                      "it is capturing CUDA graphs, and starting then could crash it. Try again later, or "
                      "start it under `gputally run`.");
         break;
-    case RING_CUPTI_IN_JAX:
-        note_refusal(session, feed, "unsafe-runtime",
-                     "it runs JAX, which starting a trace midway has crashed. Start it under `gputally run`, "
-                     "without --trace-share.");
+    case RING_CUPTI_NOT_ALONE:
+        note_refusal(session, feed, "threads-not-held",
+                     "it uses CUDA graphs, so a first trace could crash it unless its threads are kept to "
+                     "one CPU for a moment. A sandbox, a seccomp filter or a real-time thread prevents that. "
+                     "Start it under `gputally run`.");
         break;
     case RING_CUPTI_NO_PAUSE:
         note_refusal(session, feed, "no-pause",

@@ -37,7 +37,7 @@ static void write_help(struct writer *writer)
         {"w", "Take the means over 1, 3, 10, 30 or 60 seconds."},
         {"m z", "Graph other metrics; zoom the graphs out."},
         {"k", "Send a signal, after you confirm it. Never in a recording."},
-        {"t", "With --risk-crash: wake dormant guests for true shares, or stop that."},
+        {"t", "Wake dormant guests for true shares, or stop that."},
         {"Space + -", "Pause; play a recording faster or slower."},
         {"Left Right", "Seek by 5 s; [ ] by more; , . by a step; also Home and End."},
         {"n q", "Read the notes; quit."},

@@ -102,7 +102,7 @@ static void switch_tracing(struct top *top)
         live_set_tracing(live, !live_is_tracing(live));
     text_copy(top->message, sizeof top->message,
               !live                   ? "This is a recording: there is nothing to wake."
-              : !live_may_trace(live) ? "Waking guests can crash their jobs. To allow it: top --risk-crash"
+              : !live_may_trace(live) ? "No guest can be woken on this machine."
               : live_is_tracing(live) ? "Waking the dormant guests, which slows their jobs. t stops."
                                       : "The guests go back to sleep.");
 }

@@ -37,9 +37,7 @@ class DormantTest(MachineTest):
         return self.job(f"device 0 {before} {FOR_EVER} {step} again", **options)
 
     def attach(self, job, *options, seconds=0.5):
-        report = strict_json(
-            self.gputally("attach", job.pid, "--risk-crash", "--duration", seconds, "--json", *options).stdout
-        )
+        report = strict_json(self.gputally("attach", job.pid, "--duration", seconds, "--json", *options).stdout)
         self.assertIsNone(job.poll())
         return report
 

@@ -15,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUTALLY_BUILD", ROOT / "build")).resolve()
 GPUTALLY = str(BUILD / "gputally")
+FILTERED = str(BUILD / "fake" / "filtered")
 PROGRAM = str(BUILD / "fake" / "fake-program")
 # A Windows build has scripts that run its programs under Wine: `gputally`, and `wine` for any other.
 WINE = str(BUILD / "wine")

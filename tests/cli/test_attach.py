@@ -125,7 +125,7 @@ class Attach(DormantTest):
         launcher.stdout.readline()
         del self.env["SLURM_JOB_ID"]
         stranger = self.loop()
-        by_job = strict_json(self.gputally("attach", "--risk-crash", "--job", number, "-d", 0.5, "--json").stdout)
+        by_job = strict_json(self.gputally("attach", "--job", number, "-d", 0.5, "--json").stdout)
         for report in (self.attach(launcher), by_job):
             self.assertEqual(set(calls(report)), {"rank0", "rank1"})
             self.assertFalse(self.row(report, stranger)["of_job"])
@@ -133,7 +133,7 @@ class Attach(DormantTest):
 
     def test_a_process_that_starts_meanwhile_is_woken(self):
         launcher = self.job(["sh", "-c", f"echo ready; read line; {PROGRAM} device 0 {FOR_EVER} {STEP} again"])
-        attach = self.start([GPUTALLY, "attach", "--risk-crash", str(launcher.pid), "-d", "100", "-o", "job.tally"])
+        attach = self.start([GPUTALLY, "attach", str(launcher.pid), "-d", "100", "-o", "job.tally"])
         self.eventually(lambda: self.gputally("report", "job.tally", status=None).returncode == 0)
         print(file=launcher.stdin, flush=True)
         self.eventually(lambda: calls(self.report()))
@@ -145,7 +145,7 @@ class Attach(DormantTest):
         report = self.attach(job)
         self.assertEqual([(row["pid"], row["method"]) for row in report["processes"]], [(job.pid, "traced")])
         self.assertNotIn("no-guest", note_kinds(report))
-        asleep = strict_json(self.gputally("attach", job.pid, "--duration", 0.2, "--json").stdout)
+        asleep = strict_json(self.gputally("attach", job.pid, "--no-trace", "--duration", 0.2, "--json").stdout)
         self.assertEqual(note_kinds(asleep) & {"no-guest", "not-woken"}, {"not-woken"})
 
     def test_of_processes_with_the_driver_only_one_on_a_card_is_said_to_lack_a_guest(self):
@@ -160,7 +160,7 @@ class Attach(DormantTest):
 
     def test_it_ends_with_the_job(self):
         job = self.job("device 0 background work 500 500 say ready await-input")
-        attach = self.start([GPUTALLY, "attach", "--risk-crash", str(job.pid), "-d", "1000", "-o", "job.tally", "-q"])
+        attach = self.start([GPUTALLY, "attach", str(job.pid), "-d", "1000", "-o", "job.tally", "-q"])
         self.eventually(lambda: self.gputally("report", "job.tally", status=None).stdout.count("work "))
         self.assertEqual((job.communicate("\n"), job.returncode), (("", ""), 0))
         self.assertEqual(attach.wait(), 0)
@@ -184,7 +184,7 @@ class Attach(DormantTest):
     def test_only_the_owner_and_root_may(self):
         self.open_to_others()
         job = self.loop_of(OWNER)
-        command = ["./gputally", "attach", "--risk-crash", str(job.pid), "-d", "0.3"]
+        command = ["./gputally", "attach", str(job.pid), "-d", "0.3"]
         self.assertIn("only its owner or root", self.execute(command, user=OTHER, status=1).stderr)
         self.assertFalse(has_cupti(job))
         for user in (OWNER, 0):

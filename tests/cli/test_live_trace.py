@@ -21,7 +21,7 @@ class Ps(DormantTest):
         bare = self.job("device 1 say ready duty 50 600000", guest=False)
         self.assertEqual({row["method"] for row in self.ps()["processes"]}, {"sampled"})
         self.assertFalse(any(map(has_cupti, jobs)))
-        report = self.ps("--risk-crash", "--trace")
+        report = self.ps("--trace")
         rows = [self.row(report, job) for job in jobs]
         for row in rows:
             self.assertEqual(row["method"], "traced")
@@ -34,34 +34,34 @@ class Ps(DormantTest):
     def test_only_the_chosen_gpus_jobs_are_woken(self):
         self.machine(gpus=2)
         job = self.loop()
-        self.ps("--risk-crash", "--trace", "--gpu", 1)
+        self.ps("--trace", "--gpu", 1)
         self.assertFalse(has_cupti(job))
 
     @unittest.skipIf(os.geteuid(), "only root can act as another user")
     def test_another_users_job_needs_all_users(self):
         self.open_to_others()
         theirs, ours = self.loop_of(OWNER, "launch work 1 2000 sync sleep 20"), self.loop_of(0)
-        self.assertIn("not-woken", note_kinds(self.ps("--risk-crash", "--trace")))
+        self.assertIn("not-woken", note_kinds(self.ps("--trace")))
         self.assertFalse(has_cupti(theirs))
-        report = self.ps("--risk-crash", "--trace", "--all-users")
+        report = self.ps("--trace", "--all-users")
         self.assertEqual([self.row(report, job)["method"] for job in (theirs, ours)], ["traced"] * 2)
         self.assertTrue(1 < self.row(report, theirs)["share_pct"] <= 10)
 
 
 class Serve(DormantTest, ServeTest):
     def test_it_wakes_those_that_come_later_and_lets_them_go(self):
-        self.serve("--risk-crash", "--trace")
+        self.serve("--trace")
         job = self.loop()
         self.page_when(lambda page: (page.sum("process_traced_seconds_total", pid=job.pid) or 0) > 0.3)
-        self.assertIn("another gputally", self.gputally("attach", "--risk-crash", job.pid, status=1).stderr)
+        self.assertIn("another gputally", self.gputally("attach", job.pid, status=1).stderr)
         self.stop()
         self.assertTrue(self.attach(job)["kernels"])
 
     def test_it_takes_over_from_an_attach(self):
         job = self.loop()
-        attach = self.start([GPUTALLY, "attach", "--risk-crash", str(job.pid), "-d", "1000"])
+        attach = self.start([GPUTALLY, "attach", str(job.pid), "-d", "1000"])
         self.eventually(lambda: has_cupti(job))
-        self.serve("--risk-crash", "--trace")
+        self.serve("--trace")
         attach.kill()
         self.page_when(lambda page: page.series("process_info", pid=job.pid, method="traced"))
 
@@ -69,16 +69,9 @@ class Serve(DormantTest, ServeTest):
 class Top(DormantTest, TopTest):
     def test_a_key_wakes_them_and_puts_them_back_to_sleep(self):
         job = self.loop()
-        self.top("--risk-crash", size=(120, 24))
+        self.top(size=(120, 24))
         self.see(rf"{job.pid} .* sampled ")
         self.assertFalse(has_cupti(job))
         self.press("t", then=rf"{job.pid} .* exact +traced ")
         self.press("t", then=rf"{job.pid} .* sampled ")
         self.assertTrue(self.attach(job)["kernels"])
-
-    def test_the_key_names_the_risk_first(self):
-        job = self.loop()
-        self.top(size=(120, 24))
-        self.see(rf"{job.pid} .* sampled ")
-        self.press("t", then="top --risk-crash")
-        self.assertFalse(has_cupti(job))

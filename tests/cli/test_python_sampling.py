@@ -1,8 +1,6 @@
 """From a Python program's frames to the report's lines, and what happens where they cannot be read."""
 
-import os
-
-from machine import GPUTALLY, note_kinds
+from machine import FILTERED, GPUTALLY, note_kinds
 from pythons import PYTHONS, PythonTest
 
 LOOP = """import gc, time, fake_gpu
@@ -14,21 +12,6 @@ for step in range(12):
     fake_gpu.launch(b"forward", 2000000), fake_gpu.launch(b"backward", 3000000)
     fake_gpu.synchronize()
     gc.collect()
-"""
-
-FILTER = """#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-int main(int count, char **words) {
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, ANSWER), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, 2, &(struct sock_fprog){4, rules}))
-        return 99;
-    return execv(words[1], words + 1);
-}
 """
 
 
@@ -44,13 +27,9 @@ class Sampling(PythonTest):
         self.each_python(self.check_loop)
 
     def test_a_filter_that_refuses_or_kills_leaves_the_program_alive_and_a_note(self):
-        for answer in ("SECCOMP_RET_ERRNO|1", "SECCOMP_RET_KILL_PROCESS"):
-            self.execute(
-                [os.environ.get("CC", "cc"), f"-DANSWER={answer}", "-o", "confine", self.script(FILTER, "f.c")]
-            )
-            self.execute(
-                ["./confine", GPUTALLY, "run", "--force", "-o", "job.tally", "--", PYTHONS[0], self.script(LOOP)]
-            )
+        for answer in ("refuse", "kill"):
+            command = [GPUTALLY, "run", "--force", "-o", "job.tally", "--", PYTHONS[0], self.script(LOOP)]
+            self.execute([FILTERED, "process_vm_readv", answer, *command])
             report = self.report()
             self.assertEqual((report["lines"], report["kernels"][0]["calls"]), ([], 12))
             self.assertIn("no-stacks", note_kinds(report))

@@ -110,7 +110,7 @@ class Scaling(MachineTest):
 
 class TraceShare(MachineTest):
     def test_counts_are_scaled_up_and_steps_come_from_one_turn(self):
-        report = self.record(f"device 0 repeat 800 {STEP} again", "--risk-crash", "--trace-share", 40)
+        report = self.record(f"device 0 repeat 800 {STEP} again", "--trace-share", 40)
         self.assertLessEqual({"in-turns", "one-turn"}, note_kinds(report))
         self.assertNotIn("no-guest", note_kinds(report))
         (seen,) = strict_json(
@@ -144,12 +144,12 @@ class TraceShare(MachineTest):
         self.assertEqual(self.imported(self.folder / "tables")["kernels"], report["kernels"])
 
     def test_a_job_that_ends_before_its_first_turn(self):
-        report = self.record("device 0 launch work 1 1000 sync", "--risk-crash", "--trace-share", 0.01)
+        report = self.record("device 0 launch work 1 1000 sync", "--trace-share", 0.01)
         self.assertEqual((report["kernels"], report["findings"]), ([], []))
         self.assertIn("Raise --trace-share", self.note(report, "in-turns"))
 
     def test_others_sample_it(self):
-        self.start_run(program("device 0 say ready duty 50 600000"), "--risk-crash", "--trace-share", "5")
+        self.start_run(program("device 0 say ready duty 50 600000"), "--trace-share", "5")
         (row,) = strict_json(self.gputally("ps", "--json", "--window", 2).stdout)["processes"]
         self.assertEqual(row["method"], "sampled")
 

@@ -1,15 +1,17 @@
 """Waking a guest and putting it to sleep never harms its job."""
 
-import shutil
+import os
 import signal
+import unittest
 from pathlib import Path
 
 from dormant import FOR_EVER, STEP, DormantTest, has_cupti
-from machine import BUILD, GPUTALLY, calls, note_kinds, program, strict_json
+from machine import FILTERED, GPUTALLY, calls, note_kinds, program, strict_json
 
 GRAPH = "begin-capture launch node 3 1000 end-capture"
 # The fake GPU's queue is then always full, so these threads spend all their time inside launches.
 THREADS = "background first 1000 0 background second 700 0"
+needs_two_cpus = unittest.skipIf(len(os.sched_getaffinity(0)) < 2, "threads never run side by side")
 
 
 class KnownCrashes(DormantTest):
@@ -30,6 +32,44 @@ class KnownCrashes(DormantTest):
         switch = "cupti cuptiActivityEnable 10 sleep 5 cupti cuptiActivityDisable 10 sleep 5"
         self.crashes(f"take-cupti {THREADS} repeat 3000 {switch} again", signal.SIGABRT)
 
+    @needs_two_cpus
+    def test_a_first_subscription_beside_a_graphs_update(self):
+        self.crashes(f"{GRAPH} update-graphs subscribe", signal.SIGABRT)
+
+
+class FirstWake(DormantTest):
+    UPDATING = f"device 0 {GRAPH} update-graphs {FOR_EVER} graph 1 sync again"
+
+    def test_a_job_that_updates_its_graphs_keeps_its_cpus(self):
+        job = self.job(self.UPDATING)
+        self.assertEqual(set(calls(self.attach(job))), {"node"})
+        self.assertEqual(os.sched_getaffinity(job.pid), os.sched_getaffinity(0))
+
+    def filtered(self, answer, steps):
+        script = f'eval "$({GPUTALLY} env)" && exec "$@"'
+        return self.job([FILTERED, "sched_setaffinity", answer, "sh", "-c", script, "sh", *program(steps)], guest=False)
+
+    def test_where_threads_cannot_be_held_only_a_job_without_graphs_is_woken(self):
+        for answer in ("refuse", "kill"):
+            job = self.filtered(answer, self.UPDATING)
+            self.assertIn("refused", self.note(self.attach(job, seconds=2), "threads-not-held"))
+            self.assertFalse(has_cupti(job))
+            job.kill()
+            job = self.filtered(answer, f"device 0 {FOR_EVER} {STEP} again")
+            self.assertEqual(set(calls(self.attach(job))), {"forward", "backward"})
+            job.kill()
+
+    @needs_two_cpus
+    def test_a_sandbox_that_only_pretends_to_hold_threads(self):
+        job = self.filtered("ignore", self.UPDATING)
+        self.assertIn("refused", self.note(self.attach(job, seconds=2), "threads-not-held"))
+
+    def test_planned_turns_need_not_hold_threads(self):
+        command = program(f"device 0 {GRAPH} update-graphs repeat 1000 graph 1 sync again")
+        run = [GPUTALLY, "run", "-o", "job.tally", "--trace-share", "50", "--", *command]
+        self.execute([FILTERED, "sched_setaffinity", "refuse", *run])
+        self.assertEqual(set(calls(self.report())), {"node"})
+
 
 class Waking(DormantTest):
     def test_threads_that_are_always_launching_and_a_graph(self):
@@ -46,32 +86,12 @@ class Waking(DormantTest):
         for _ in range(5):
             self.assertGreater(calls(self.attach(job, seconds=0.2), "api_calls")["cudaDeviceSynchronize"], 1)
 
-    def test_nothing_is_woken_unless_the_risk_is_accepted(self):
+    def test_no_trace_leaves_the_guest_asleep(self):
         job = self.loop()
-        report = strict_json(self.gputally("attach", job.pid, "-d", 0.5, "--json").stdout)
-        self.assertIn("--risk-crash", self.note(report, "not-woken"))
-        self.assertEqual(self.row(report, job)["method"], "sampled")
-        for command in ("ps", "top", "serve"):
-            self.assertIn("--risk-crash", self.gputally(command, "--trace", status=2).stderr)
-        self.assertIn("--risk-crash", self.gputally("run", "--trace-share", 2, "true", status=125).stderr)
-        for short in ("--ri", "--risk-cras"):
-            self.assertIn("write out --risk-crash", self.gputally("attach", job.pid, short, status=2).stderr)
-        self.assertFalse(has_cupti(job))
-
-    def test_it_refuses_in_jax_which_run_still_traces(self):
-        plugin = shutil.copy(BUILD / "fake" / "nvml" / "libnvidia-ml.so.1", self.folder / "xla_cuda_plugin.so")
-        self.env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
-        preloading = ["env", f"LD_PRELOAD={plugin}"]
-        job = self.job([*preloading, *program(f"device 0 {FOR_EVER} {STEP} again")])
-        report = self.attach(job)
-        self.assertIn("JAX", self.note(report, "unsafe-runtime"))
+        report = self.attach(job, "--no-trace")
+        self.assertIn("--no-trace", self.note(report, "not-woken"))
         self.assertEqual(self.row(report, job)["method"], "sampled")
         self.assertFalse(has_cupti(job))
-        command = [*preloading, *program(f"device 0 repeat 100 {STEP} again")]
-        self.gputally("run", "-o", "turns.tally", "--risk-crash", "--trace-share", 50, "--", *command)
-        self.assertIn("JAX", self.note(self.report("turns.tally"), "unsafe-runtime"))
-        self.gputally("run", "-o", "whole.tally", "--", *command)
-        self.assertEqual(calls(self.report("whole.tally")), {"forward": 200, "backward": 100})
 
     def test_it_refuses_while_graphs_are_captured(self):
         job = self.loop(f"{GRAPH} graph 1 sync")
@@ -82,7 +102,7 @@ class Waking(DormantTest):
         self.assertFalse(has_cupti(job))
 
     def test_planned_turns_start_cupti_before_the_job_can_call_cuda(self):
-        self.start_run(program("device 0 say ready await-input"), "--risk-crash", "--trace-share", "0.01")
+        self.start_run(program("device 0 say ready await-input"), "--trace-share", "0.01")
         (row,) = strict_json(self.gputally("ps", "--json").stdout)["processes"]
         self.assertIn("libcupti", Path(f"/proc/{row['pid']}/maps").read_text())
 
@@ -100,7 +120,7 @@ class Waking(DormantTest):
         self.assertEqual(set(calls(self.attach(self.loop()))), {"forward", "backward"})
 
     def start_attach(self, job):
-        attach = self.start([GPUTALLY, "attach", "--risk-crash", str(job.pid), "-d", "1000", "-o", "job.tally"])
+        attach = self.start([GPUTALLY, "attach", str(job.pid), "-d", "1000", "-o", "job.tally"])
         self.eventually(lambda: "forward" in self.gputally("report", "job.tally", status=None).stdout)
         return attach
 
@@ -115,7 +135,7 @@ class Waking(DormantTest):
     def test_one_attacher_at_a_time_and_the_next_at_once(self):
         job = self.loop()
         attach = self.start_attach(job)
-        self.assertIn("another gputally", self.gputally("attach", "--risk-crash", job.pid, status=1).stderr)
+        self.assertIn("another gputally", self.gputally("attach", job.pid, status=1).stderr)
         attach.kill()
         attach.wait()
         self.assertEqual(set(calls(self.attach(job))), {"forward", "backward"})

@@ -32,6 +32,7 @@ static struct {
 static size_t node_count;
 static bool capturing;
 static _Atomic unsigned graphs_made;
+static _Atomic pid_t graph_updater;
 static _Atomic bool initialised;
 static _Atomic uint32_t correlation;
 static int visible[WORLD_GPUS], visible_count;
@@ -386,6 +387,16 @@ int cuGraphDestroy(void *graph)
 {
     free(graph);
     return 0;
+}
+
+void fake_update_graphs(void)
+{
+    graph_updater = (pid_t)syscall(SYS_gettid);
+}
+
+pid_t fake_graph_updater(void)
+{
+    return graph_updater;
 }
 
 void fake_begin_capture(void)

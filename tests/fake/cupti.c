@@ -12,6 +12,7 @@
 #include "world.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -274,10 +275,23 @@ static bool call_back(const struct fake_call *call, int site)
     return callback;
 }
 
+static bool can_run_beside_caller(pid_t thread)
+{
+    cpu_set_t own, other;
+    sched_getaffinity(0, sizeof own, &own);
+    sched_getaffinity(thread, sizeof other, &other);
+    CPU_OR(&own, &own, &other);
+    return CPU_COUNT(&own) > 1;
+}
+
 int cuptiSubscribe(void **subscriber, pti_callback_function *callback, void *context UNUSED)
 {
+    static bool has_table;
     if (subscribed || fault("subscribed"))
         return PTI_ALREADY_SUBSCRIBED;
+    if (!has_table && fake_graph_updater() && can_run_beside_caller(fake_graph_updater()))
+        abort();
+    has_table = true;
     *subscriber = &subscribed;
     subscribed = callback;
     fake_hook_calls(call_back);

@@ -92,6 +92,11 @@ static void end_capture(char **values UNUSED)
     fake_end_capture();
 }
 
+static void update_graphs(char **values UNUSED)
+{
+    fake_update_graphs();
+}
+
 static void launch_graph(char **values)
 {
     for (long i = number(values[0]); i > 0; i--)
@@ -330,6 +335,7 @@ static const struct {
     {"waiting", 2, wait_in_background},      /* NAME MICROSECONDS */
     {"begin-capture", 0, begin_capture},
     {"end-capture", 0, end_capture},
+    {"update-graphs", 0, update_graphs},
     {"graph", 1, launch_graph}, /* COUNT */
     {"push", 1, push},          /* NAME */
     {"pop", 0, pop},

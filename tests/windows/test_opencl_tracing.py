@@ -204,7 +204,7 @@ class Around(OpenclTest):
             "env",
             "ps --trace",
             "serve --trace",
-            "top --trace --risk-crash",
+            "top --trace",
             "nvprof cmd",
         )
         for words in (*(f"run {option} -- cmd" for option in of_run), *others):

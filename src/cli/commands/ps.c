@@ -1,7 +1,6 @@
 #include "cli/common/cli.h"
 #include "cli/common/format_options.h"
 #include "cli/common/live_options.h"
-#include "cli/common/risk_option.h"
 #include "view/live_tables.h"
 #include "view/report/text.h"
 
@@ -63,6 +62,6 @@ const struct command ps_command = {
     .summary = "List the processes on the GPUs, with their shares of time and power",
     .arguments = "",
     .example = "gputally ps --window 5 --by user",
-    .options = {options, live_option_table, risk_option, format_options},
+    .options = {options, live_option_table, format_options},
     .run = run,
 };

@@ -1,6 +1,5 @@
 #include "cli/common/cli.h"
 #include "cli/common/exit_status.h"
-#include "cli/common/risk_option.h"
 #include "cli/report/report_options.h"
 #include "launch/job.h"
 #include "trace/cuda_support.h"
@@ -25,8 +24,7 @@ static const struct option_spec options[] = {
     {"no-trace", 0, OPTION_FLAG, &job_options.no_trace, NULL,
      "Load nothing into the program; measure from outside"},
     {"trace-share", 0, OPTION_NUMBER, &trace_pct, "PCT",
-     "Trace only this much of the time, in short turns at random, and scale the counts up. It needs "
-     "--risk-crash"},
+     "Trace only this much of the time, in short turns at random, and scale the counts up"},
     {"whole-graphs", 0, OPTION_FLAG, &job_options.trace.whole_graphs, NULL,
      "Time each CUDA graph as a whole, and not each of its kernels"},
     {"no-stacks", 0, OPTION_FLAG, &job_options.trace.no_stacks, NULL,
@@ -71,7 +69,7 @@ static int check_tracing(struct error *error)
         return fail(error, ERROR_ARGUMENT, "choose one of %s and %s", less, more);
     if (trace->operators && trace->no_ranges)
         return fail(error, ERROR_ARGUMENT, "choose one of --no-ranges and --operators");
-    return trace->share > 0 ? risk_check("--trace-share", error) : 0;
+    return trace->share > 0 ? cuda_check("--trace-share", error) : 0;
 }
 
 static int check_options(char path[PATH_MAX], struct error *error)
@@ -132,7 +130,7 @@ const struct command run_command = {
     .summary = "Run a program, and report its GPU time, energy and kernels",
     .arguments = "-- COMMAND...",
     .example = "gputally run -o train.tally -- python train.py",
-    .options = {options, risk_option, format_options, report_options_options},
+    .options = {options, format_options, report_options_options},
     .runs_a_program = true,
     .run = run,
 };

@@ -1,10 +1,10 @@
 #include "base/clock.h"
 #include "cli/common/cli.h"
-#include "cli/common/risk_option.h"
 #include "os/command/interrupt.h"
 #include "os/path.h"
 #include "os/self.h"
 #include "serve/service.h"
+#include "trace/cuda_support.h"
 
 #include <unistd.h>
 
@@ -29,7 +29,7 @@ static const struct option_spec options[] = {
      "Expose and record the processes' command lines, which may hold secrets"},
     {"all-users", 0, OPTION_FLAG, &all_users, NULL, "As root: use the traces of every user's jobs"},
     {"trace", 0, OPTION_FLAG, &trace, NULL,
-     "Keep the jobs' dormant guests awake, for true shares. It slows them, and needs --risk-crash"},
+     "Keep the jobs' dormant guests awake, for true shares. It slows them"},
     {"interval", 0, OPTION_NUMBER, &interval_s, "SECONDS",
      "Bring the figures up to date this often (default: 5)"},
     {"expire", 0, OPTION_NUMBER, &expiry_s, "SECONDS",
@@ -72,7 +72,7 @@ static int run(int count, char **arguments)
         .dcgm_names = dcgm_names,
         .sleep_until = interrupt_sleep_until,
     };
-    if ((trace && risk_check("--trace", &error)) || choose_metrics(&service.usage_options.metrics, &error) ||
+    if ((trace && cuda_check("--trace", &error)) || choose_metrics(&service.usage_options.metrics, &error) ||
         (folder && path_expand(folder, getpid(), path, &error)))
         return cli_fail(&error);
     interrupt_defer();
@@ -84,6 +84,6 @@ const struct command serve_command = {
     .summary = "Export metrics to Prometheus, and keep a history",
     .arguments = "",
     .example = "gputally serve --listen 0.0.0.0:9835 --record /var/lib/gputally",
-    .options = {options, risk_option},
+    .options = {options},
     .run = run,
 };

@@ -4,11 +4,11 @@
 #include "cli/common/format_options.h"
 #include "cli/common/inputs.h"
 #include "cli/common/live_options.h"
-#include "cli/common/risk_option.h"
 #include "model/gpu_list.h"
 #include "os/command/interrupt.h"
 #include "os/path.h"
 #include "text/text.h"
+#include "trace/cuda_support.h"
 #include "tui/loader.h"
 #include "tui/screen.h"
 
@@ -24,7 +24,7 @@ static bool interrupted(void)
 static int open_source(int count, char **paths, struct top_options *top, struct error *error)
 {
     struct live_options live = loader_live_options();
-    live.may_trace = risk_accepted();
+    live.may_trace = cuda_is_traceable;
     if (grouping_check(error) || live_options_choose(&live, error))
         return error->code;
     if (!count)
@@ -64,6 +64,6 @@ const struct command top_command = {
     .summary = "Watch the GPUs and who uses them, or play a recording back",
     .arguments = "[FILE...]",
     .example = "gputally top --by user",
-    .options = {options, live_option_table, risk_option},
+    .options = {options, live_option_table},
     .run = run,
 };

@@ -1,11 +1,11 @@
 #include "cli/common/live_options.h"
 
 #include "cli/common/cli.h"
-#include "cli/common/risk_option.h"
 #include "host/process.h"
 #include "live/bills.h"
 #include "os/command/interrupt.h"
 #include "os/self.h"
+#include "trace/cuda_support.h"
 
 #include <math.h>
 #include <unistd.h>
@@ -26,8 +26,7 @@ const struct option_spec live_option_table[] = {
     {"gpu", 0, OPTION_LIST, &gpus, "LIST", "Only these GPUs, by index or UUID"},
     {"all-users", 0, OPTION_FLAG, &all_users, NULL,
      "Read the traces of other users' jobs too, which they could forge (root only)"},
-    {"trace", 0, OPTION_FLAG, &trace, NULL,
-     "Wake the jobs' dormant guests, for true shares. It slows them, and needs --risk-crash"},
+    {"trace", 0, OPTION_FLAG, &trace, NULL, "Wake the jobs' dormant guests, for true shares. It slows them"},
     {0},
 };
 
@@ -36,7 +35,7 @@ int live_options_choose(struct live_options *options, struct error *error)
     options->gpus = gpus;
     options->all_users = all_users;
     options->trace = trace;
-    if (trace && risk_check("--trace", error))
+    if (trace && cuda_check("--trace", error))
         return error->code;
     return all_users && !self_is_privileged()
                ? fail(error, ERROR_ARGUMENT,

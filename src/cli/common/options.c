@@ -102,9 +102,6 @@ int options_parse(const struct command *command, int argc, char **argv, int *fir
             return fail(error, ERROR_ARGUMENT, "%s needs a value", argv[optind - 1]);
         if (i == count)
             return refuse(specs, count, argv[word], error);
-        if (specs[i]->needs_whole_name && strcmp(argv[word] + strlen("--"), specs[i]->name) != 0)
-            return fail(error, ERROR_ARGUMENT, "%s is not enough: write out --%s", argv[word],
-                        specs[i]->name);
         if (!specs[i]->target)
             *wants_help = true;
         else if (assign(specs[i], optarg, error))

@@ -27,7 +27,6 @@ struct option_spec {
     void *target;
     const char *value_name; /* shells complete FILE, FIGURE, PATH, FOLDER and choices such as on|off */
     const char *help;
-    bool needs_whole_name; /* others may be cut short, as long as that names only one */
 };
 
 enum { MAX_OPTION_TABLES = 6, MAX_OPTIONS = 64 };

@@ -90,7 +90,7 @@ static int prepare_targets(struct attachment *attachment, const struct attach_op
         /* A reader that has just been killed keeps its lock until the kernel has let go of its memory. */
         if (search == GUEST_HELD && options->sleep_until(monotonic_ns() + LOOK_PERIOD_NS))
             search = look_for_guest(target->pid);
-        if (search == GUEST_HELD && options->may_wake)
+        if (search == GUEST_HELD && !options->no_trace)
             return fail(error, ERROR_BUSY,
                         "another gputally is tracing process %d: an attach, or ps, top or serve with "
                         "--trace. Try again when that has ended",
@@ -100,7 +100,7 @@ static int prepare_targets(struct attachment *attachment, const struct attach_op
                         "process %d was started by `gputally run`; `gputally report` reads that recording "
                         "while it grows",
                         (int)target->pid);
-        if ((search != GUEST_FOUND || !options->may_wake) && !options->wake.no_stacks &&
+        if ((search != GUEST_FOUND || options->no_trace) && !options->wake.no_stacks &&
             readers < MAX_STACK_READERS &&
             (attachment->targets.count == 1 || process_maps_driver(target->pid)))
             readers += stack_reader_start(&target->reader, target->pid);
@@ -119,14 +119,14 @@ static void wake_target(struct attachment *attachment, const struct attach_optio
         feed->catalog.processes.items[process].origin = PROCESS_OF_JOB;
     condition_unlock(&feed->lock);
     enum guest_search search =
-        options->may_wake ? collector_wake(recorder_collector(attachment->recorder), pid, options->wake)
-                          : look_for_guest(pid);
+        options->no_trace ? look_for_guest(pid)
+                          : collector_wake(recorder_collector(attachment->recorder), pid, options->wake);
     target->has_guest = search == GUEST_FOUND || search == GUEST_HELD;
-    if (!options->may_wake && target->has_guest)
+    if (options->no_trace && target->has_guest)
         feed_mark(
             feed, "not-woken", NONE, NONE,
             "The guest in process %d was left asleep, so there are no kernels or steps, and its GPU time is "
-            "sampled. --risk-crash wakes it, which has crashed some jobs that use CUDA graphs.",
+            "sampled. Leave out --no-trace for those.",
             (int)pid);
     else if (search == GUEST_DENIED)
         feed_mark(feed, "no-guest", NONE, NONE,
@@ -160,8 +160,7 @@ static void note_missing_guests(struct attachment *attachment)
             feed_mark(
                 feed, "no-guest", NONE, NONE,
                 "Process %d has no guest, so there are no kernels or steps, and its GPU time is sampled. "
-                "For those, start the job under `gputally run`; or after `eval \"$(gputally env)\"`, and "
-                "attach with --risk-crash.",
+                "For those, start the job under `gputally run`, or after `eval \"$(gputally env)\"`.",
                 (int)target->pid);
 }
 

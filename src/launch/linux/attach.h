@@ -12,7 +12,7 @@ struct attach_options {
     int64_t duration_ns;
     const char *path; /* expanded; NULL keeps the recording only until attach_close */
     enum path_policy policy;
-    bool may_wake; /* or else all are watched from outside */
+    bool no_trace; /* all are watched from outside */
     struct wake_options wake;
     bool (*sleep_until)(int64_t deadline_ns); /* false ends the recording early */
 };

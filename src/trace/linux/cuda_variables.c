@@ -3,7 +3,7 @@
 #include "ring/protocol.h"
 #include "trace/cuda_support.h"
 #include "trace/linux/cupti_search.h"
-#include "trace/linux/read_probe.h"
+#include "trace/linux/filter_probe.h"
 #include "trace/variables.h"
 
 #include <stdlib.h>
@@ -42,6 +42,7 @@ int cuda_variables_list(const struct trace_options *options, const char *command
         options->no_stacks       ? "0"
         : reading_memory_kills() ? "no-reading"
                                  : "1");
+    add(variables, RING_PINNING_VARIABLE, pinning_kills() ? "0" : NULL);
     add(variables, RING_CANDIDATES_VARIABLE, variables->cuptis);
     add(variables, RING_CUPTI_VARIABLE, options->cupti);
     return 0;

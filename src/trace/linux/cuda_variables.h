@@ -8,7 +8,7 @@
 struct guest_variables {
     struct variable {
         const char *name, *value;
-    } items[5];
+    } items[6];
     size_t count;
     char guest[PATH_MAX], cuptis[8192];
 };

@@ -1,7 +1,6 @@
 #include "launch/linux/attach.h"
 
 #include "cli/common/cli.h"
-#include "cli/common/risk_option.h"
 #include "cli/report/report_options.h"
 #include "os/command/interrupt.h"
 #include "text/parse.h"
@@ -22,6 +21,8 @@ static const struct option_spec options[] = {
      "Trace for this long, or until Ctrl-C (default: 10)"},
     {"output", 'o', OPTION_TEXT, &output, "FILE", "Keep the recording. %h is the host and %p the PID"},
     {"force", 0, OPTION_FLAG, &force, NULL, "Replace FILE if it exists"},
+    {"no-trace", 0, OPTION_FLAG, &attaching.no_trace, NULL,
+     "Wake no guest, so that no cost stays with the job. Its GPU time is then sampled"},
     {"no-stacks", 0, OPTION_FLAG, &attaching.wake.no_stacks, NULL,
      "Sample no stacks, so that waits get no lines of code"},
     {"no-ranges", 0, OPTION_FLAG, &attaching.wake.no_ranges, NULL,
@@ -48,7 +49,6 @@ static int run(int count, char **arguments)
         (output && path_expand(output, pid ? (pid_t)pid : getpid(), path, &error)))
         return cli_fail(&error);
     attaching.pid = (pid_t)pid;
-    attaching.may_wake = risk_accepted();
     attaching.duration_ns = (int64_t)(duration_s * 1e9);
     attaching.path = output ? path : NULL;
     attaching.policy = force ? PATH_OVERWRITE : PATH_KEEP_EXISTING;
@@ -68,6 +68,6 @@ const struct command attach_command = {
     .summary = "Look into a running job for a while, and report as `run` does",
     .arguments = "[PID]",
     .example = "gputally attach 4242 --duration 10 -o slow.tally",
-    .options = {options, risk_option, format_options, report_options_options},
+    .options = {options, format_options, report_options_options},
     .run = run,
 };

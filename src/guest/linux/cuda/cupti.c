@@ -212,16 +212,11 @@ static enum ring_status_code judge(int result)
                                                             : RING_CUPTI_REFUSED;
 }
 
-static int register_buffers(const struct cupti *library)
+static int enable_kernels(const struct cupti *library)
 {
     if (library->set_thread_id_type)
         library->set_thread_id_type(PTI_SYSTEM_THREAD_IDS);
-    return library->register_callbacks(on_buffer_requested, on_buffer_completed);
-}
-
-static int enable_kernels(const struct cupti *library)
-{
-    int result = register_buffers(library);
+    int result = library->register_callbacks(on_buffer_requested, on_buffer_completed);
     return result == PTI_SUCCESS ? library->enable(PTI_KIND_KERNEL) : result;
 }
 
@@ -252,11 +247,6 @@ enum ring_status_code cupti_find(cupti_use *use)
     if (prepared)
         calls_prepare(&cupti, settings_equal(RING_API_VARIABLE, "1"));
     return status.code;
-}
-
-void cupti_start_idle(void)
-{
-    cupti_find(register_buffers);
 }
 
 static void enable_other_records(bool from_start)

@@ -18,8 +18,6 @@ typedef int cupti_use(const struct cupti *library);
 
 /* Loads libraries until one takes `use`, and from then on keeps to that one. */
 enum ring_status_code cupti_find(cupti_use *use);
-/* Starts one with no records on. */
-void cupti_start_idle(void);
 void cupti_send_status(enum ring_status_code code);
 
 /* No other thread may be inside a CUDA call during these two: see waking/gate.h. */

@@ -33,11 +33,6 @@ static int match_loaded(struct dl_phdr_info *info, size_t size, void *context)
     return 1;
 }
 
-bool locate_loaded(const char *prefix)
-{
-    return dl_iterate_phdr(match_loaded, &(struct loaded){.prefix = prefix});
-}
-
 /* A library stays loaded even if it is refused: CUPTI hooks the driver and cannot be unloaded safely. */
 static bool try_path(const char *path, locate_visitor *visit)
 {

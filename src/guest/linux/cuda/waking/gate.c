@@ -18,8 +18,6 @@
 /* This ends a deadlock between a held thread and CUPTI, should there be one. */
 #define LONGEST_HOLD_NS (2 * SECOND)
 
-enum { NOT_SUPPORTED = 27 };
-
 static const struct cupti *cupti;
 static void *subscriber;
 static _Atomic unsigned subscription; /* counts them */
@@ -109,31 +107,22 @@ static void on_call(void *unused, int domain, uint32_t id, const struct pti_call
     errno = saved_errno;
 }
 
-/* CUPTI's start holds up the program's calls, and a subscription is not ready for those that then go on. So a
- * call with no other effect starts it, well before. */
-static void start_cupti(const struct cupti *library)
-{
-    size_t count;
-    int *domains;
-    library->list_domains(&count, &domains);
-    sleep_until(monotonic_ns() + GATE_LEAD_NS);
-}
-
-int gate_subscribe(const struct cupti *library)
+bool gate_suits(const struct cupti *library)
 {
     /* Older releases have other rules for turning records on and off in a running program. */
     uint32_t version = 0;
     library->get_version(&version);
-    if (version < PTI_VERSION_11_8 || !library->subscribe || !library->unsubscribe ||
-        !library->enable_callback || !library->enable_domain || !library->list_domains)
-        return NOT_SUPPORTED;
+    return version >= PTI_VERSION_11_8 && library->subscribe && library->unsubscribe &&
+           library->enable_callback && library->enable_domain && library->list_domains;
+}
+
+int gate_subscribe(const struct cupti *library)
+{
     subscribed_ns = 0;
     if (is_watching)
         return 0;
-    if (!cupti) {
+    if (!cupti)
         condition_init(&gate);
-        start_cupti(library);
-    }
     cupti = library;
     own.keeps_gate = true;
     condition_lock(&gate);

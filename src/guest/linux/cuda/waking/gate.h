@@ -20,7 +20,8 @@
 /* A graph that has been captured is instantiated and launched within this, as a rule. */
 #define AFTER_CAPTURE_NS SECOND
 
-/* Returns CUPTI's result. */
+bool gate_suits(const struct cupti *library);
+/* Takes one that suits and is primed, and returns its result. */
 int gate_subscribe(const struct cupti *library);
 /* Turns the callbacks on, or off unless the gate stays for good. They may be turned off only while the gate
  * is shut. */

@@ -10,6 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
+static bool are_none;
+
 /* The driver numbers graphs from 1 as they are made, and a drawing of one has its number. 0 if it fails. */
 static unsigned long number_own_graph(void)
 {
@@ -29,11 +31,17 @@ static unsigned long number_own_graph(void)
 
 bool new_graphs_are_likely(void)
 {
-    static unsigned long latest;
+    static unsigned long latest, own;
     static int64_t until_ns;
     unsigned long number = number_own_graph();
     if (number > latest + 1)
         until_ns = monotonic_ns() + AFTER_CAPTURE_NS;
+    are_none = number && number == ++own;
     latest = number ? number : latest;
     return monotonic_ns() < until_ns;
+}
+
+bool new_graphs_are_none(void)
+{
+    return are_none;
 }

@@ -1,8 +1,10 @@
-/* Whether the program is making graphs, found without CUPTI. Starting that while a graph is being
- * instantiated has crashed a job, so its callbacks would tell too late. This is for one thread. */
+/* Whether the program is making graphs, found without CUPTI, whose callbacks would miss a
+ * capture that is already under way. This is for one thread. */
 #pragma once
 
 #include <stdbool.h>
 
 /* True for a second after a call that finds a graph made since the call before. */
 bool new_graphs_are_likely(void);
+/* Whether the latest of those calls showed that the program has never made one. */
+bool new_graphs_are_none(void);

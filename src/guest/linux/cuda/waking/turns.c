@@ -4,10 +4,10 @@
 #include "guest/linux/cuda/buffers.h"
 #include "guest/linux/cuda/cupti.h"
 #include "guest/linux/cuda/driver.h"
-#include "guest/linux/cuda/locate.h"
 #include "guest/linux/cuda/waking/call_log.h"
 #include "guest/linux/cuda/waking/gate.h"
 #include "guest/linux/cuda/waking/new_graphs.h"
+#include "guest/linux/cuda/waking/priming.h"
 #include "guest/linux/native/modules.h"
 #include "guest/linux/orders.h"
 #include "guest/linux/python/sampler.h"
@@ -26,7 +26,7 @@
 #define LAST_RECORDS_NS (10 * SECOND)
 /* Launches that leave no record for this long went to another client's buffers. */
 #define SILENCE_NS (2 * SECOND)
-enum { PROMPT_RETRIES = 8 };
+enum { PROMPT_RETRIES = 8, NOT_SUPPORTED = 27 };
 
 /* An attempt to shut the gate holds threads up. So after a failure the next may hold them longer, but comes
  * later still. A zeroed one is before the first. */
@@ -49,25 +49,27 @@ static int64_t next_flush_ns(int64_t began_ns)
     return now_ns + MIN(MAX(now_ns - began_ns, FIRST_FLUSH_NS), FLUSH_PERIOD_NS);
 }
 
-static int subscribe_to(const struct cupti *library)
+/* By a call that has no other effect. */
+static int start_cupti(const struct cupti *library)
 {
+    size_t count;
+    int *domains;
     cupti = library;
-    return gate_subscribe(library);
+    return gate_suits(library) ? library->list_domains(&count, &domains) : NOT_SUPPORTED;
 }
 
-/* A fork must wait meanwhile, or its child would inherit the loader's locks. */
-static void begin_using_loader(void)
-{
-    while (!modules_begin_walk())
-        sleep_until(monotonic_ns() + MILLISECOND);
-}
-
-/* The program's exit must wait while CUPTI loads, and later come to us before it comes to CUPTI. */
+/* The program's exit must wait while CUPTI loads, and later come to us before it comes to CUPTI. A fork must
+ * wait too, or its child would inherit the loader's locks. */
 static enum ring_status_code load(void)
 {
+    if (!priming_is_possible())
+        return RING_CUPTI_NOT_ALONE;
     guest_watch_exit();
-    begin_using_loader();
-    enum ring_status_code code = cupti_find(subscribe_to);
+    while (!modules_begin_walk())
+        sleep_until(monotonic_ns() + MILLISECOND);
+    enum ring_status_code code = cupti_find(start_cupti);
+    if (code == RING_CUPTI_READY && !prime_midway(cupti))
+        code = RING_CUPTI_NOT_ALONE;
     modules_end_walk();
     guest_watch_exit();
     return code;
@@ -75,25 +77,15 @@ static enum ring_status_code load(void)
 
 static enum ring_status_code subscribe(void)
 {
-    static bool loaded;
+    static enum ring_status_code loaded = RING_CUPTI_ABSENT;
     if (cupti_is_taken())
         return RING_CUPTI_TAKEN;
-    enum ring_status_code code = loaded ? cupti_find(subscribe_to) : load();
-    loaded |= code != RING_CUPTI_ABSENT;
+    if (loaded != RING_CUPTI_READY && (loaded = load()) != RING_CUPTI_READY)
+        return loaded;
+    enum ring_status_code code = cupti_find(gate_subscribe);
     if (code == RING_CUPTI_READY)
         gate_watch(true);
     return code;
-}
-
-/* The first wake has crashed JAX before any record was on, for a cause that is not known. */
-static bool refuses_runtime(void)
-{
-    begin_using_loader();
-    bool is_jax = locate_loaded("xla_cuda_plugin");
-    modules_end_walk();
-    if (is_jax)
-        cupti_send_status(RING_CUPTI_IN_JAX);
-    return is_jax;
 }
 
 static bool await_no_new_graphs(const struct turn_order *order)
@@ -266,7 +258,7 @@ static void run(void)
     for (struct turn_order order = {0}; orders_await(&order);) {
         if (order.is_readers_first)
             driver_forget_described();
-        if (await_driver(&order) && !refuses_runtime() && await_no_new_graphs(&order))
+        if (await_driver(&order) && await_no_new_graphs(&order))
             take_turn(&order);
         if (!guest_sleep(0))
             return;
@@ -280,8 +272,8 @@ static void run(void)
 /* Turns that are planned will cost the job CUPTI anyway, and now no call of its own can be under way. */
 static bool start(void)
 {
-    if (settings_equal(RING_TURNS_VARIABLE, "1"))
-        cupti_start_idle();
+    if (settings_equal(RING_TURNS_VARIABLE, "1") && cupti_find(start_cupti) == RING_CUPTI_READY)
+        prime_at_start(cupti);
     return modules_watch_forks();
 }
 

@@ -6,7 +6,8 @@
  * - Turning records on or off while another thread launches. See gate.h.
  * - Turning callbacks off while another thread waits for the GPU.
  * - Unsubscribing just after a callback.
- * - Subscribing while graphs are being made. See new_graphs.h. */
+ * - Switching while graphs are being made. See new_graphs.h.
+ * - A first subscription while another thread runs. See priming.h. */
 #pragma once
 
 #include "guest/guest.h"

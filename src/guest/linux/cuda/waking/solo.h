@@ -1,0 +1,14 @@
+/* Makes a short call while none of the program's threads runs, with no signal and no ptrace: for a few
+ * milliseconds all are kept to the caller's CPU. One of them runs meanwhile only if the caller blocks or is
+ * preempted. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether threads that are kept to one CPU take turns there. A sandbox may accept the request and ignore it.
+ */
+bool solo_is_enforced(void);
+/* False, with the call not made, if some thread cannot be moved or runs in real time. Each thread gets its
+ * CPUs back, and a thread or process that is born meanwhile gets those of all. The caller must keep forks
+ * waiting: a long one would bring its child too late for that. */
+bool solo_call(void (*call)(void));
