@@ -109,6 +109,7 @@ def record(folder: Path, options: argparse.Namespace) -> None:
         job.warm()
     for job in sharers:
         job.go()
+    time.sleep(2)  # `started` is cut to a whole second, so the truth's window may begin that much earlier
     (folder / "ps.json").write_text(output_of([GPUTALLY, "ps", "--trace", "--window", "3", "--json"]))
     told = {job.process.pid: {"ends": job.stop(), "work_s": job.work_s} for job in sharers}
     (folder / "jobs.json").write_text(json.dumps([whole.ends, in_turns.ends, told]))
