@@ -10,7 +10,7 @@
 static cpu_set_t at_first;
 static pthread_barrier_t barrier;
 static pthread_t bystander, heir;
-static pid_t child;
+static pid_t child, grandchild;
 static int calls;
 
 static void *await_release(void *unused)
@@ -78,10 +78,28 @@ static void *await_cancelling(void *unused)
 
 static void give_birth(void)
 {
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
     child = fork();
-    if (!child)
+    if (!child) {
+        grandchild = fork();
+        if (grandchild && write(ends[1], &grandchild, sizeof grandchild) < 0)
+            _exit(1);
         await_cancelling(NULL);
+    }
+    assert_int_equal(read(ends[0], &grandchild, sizeof grandchild), sizeof grandchild);
+    assert_true(child > 0 && grandchild > 0);
+    close(ends[0]);
+    close(ends[1]);
     assert_int_equal(pthread_create(&heir, NULL, await_cancelling, NULL), 0);
+}
+
+static bool ends_with_all_cpus(pid_t process)
+{
+    cpu_set_t cpus = {0};
+    sched_getaffinity(process, sizeof cpus, &cpus);
+    kill(process, SIGKILL);
+    return CPU_EQUAL(&cpus, &at_first);
 }
 
 TEST(what_is_born_meanwhile_is_not_left_on_one_cpu)
@@ -89,11 +107,10 @@ TEST(what_is_born_meanwhile_is_not_left_on_one_cpu)
     if (access("/proc/thread-self/children", R_OK) != 0)
         skip();
     assert_true(solo_call(give_birth));
-    cpu_set_t of_child = {0};
-    sched_getaffinity(child, sizeof of_child, &of_child);
-    kill(child, SIGKILL);
+    bool frees_grandchild = ends_with_all_cpus(grandchild), frees_child = ends_with_all_cpus(child);
     waitpid(child, NULL, 0);
-    assert_true(CPU_EQUAL(&of_child, &at_first));
+    assert_true(frees_child);
+    assert_true(frees_grandchild);
     assert_cpus(heir, at_first);
     pthread_cancel(heir);
     pthread_join(heir, NULL);
@@ -103,6 +120,7 @@ TEST(a_real_time_thread_is_not_moved)
 {
     if (pthread_setschedparam(bystander, SCHED_FIFO, &(struct sched_param){1}) != 0)
         skip();
+    assert_false(solo_is_possible());
     assert_false(solo_call(check_confinement));
     assert_int_equal(calls, 0);
     assert_cpus(bystander, at_first);
@@ -110,7 +128,7 @@ TEST(a_real_time_thread_is_not_moved)
 
 TEST(linux_enforces_it)
 {
-    assert_true(solo_is_enforced());
+    assert_true(solo_is_possible());
     assert_cpus(pthread_self(), at_first);
 }
 

@@ -10,7 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool are_none;
+static unsigned long latest, own_count;
+static int64_t until_ns;
 
 /* The driver numbers graphs from 1 as they are made, and a drawing of one has its number. 0 if it fails. */
 static unsigned long number_own_graph(void)
@@ -29,19 +30,23 @@ static unsigned long number_own_graph(void)
     return found ? strtoul(found + strlen(label), NULL, 10) : 0;
 }
 
-bool new_graphs_are_likely(void)
+static unsigned long look(void)
 {
-    static unsigned long latest, own;
-    static int64_t until_ns;
     unsigned long number = number_own_graph();
     if (number > latest + 1)
         until_ns = monotonic_ns() + AFTER_CAPTURE_NS;
-    are_none = number && number == ++own;
     latest = number ? number : latest;
+    own_count += number != 0;
+    return number;
+}
+
+bool new_graphs_are_likely(void)
+{
+    look();
     return monotonic_ns() < until_ns;
 }
 
 bool new_graphs_are_none(void)
 {
-    return are_none;
+    return look() && latest == own_count;
 }

@@ -6,5 +6,5 @@
 
 /* True for a second after a call that finds a graph made since the call before. */
 bool new_graphs_are_likely(void);
-/* Whether the latest of those calls showed that the program has never made one. */
+/* Whether the program is known never to have made one. */
 bool new_graphs_are_none(void);

@@ -56,7 +56,7 @@ bool priming_is_possible(void)
 {
     if (is_primed)
         return true;
-    holds_threads = !settings_equal(RING_PINNING_VARIABLE, "0") && solo_is_enforced();
+    holds_threads = !settings_equal(RING_PINNING_VARIABLE, "0") && solo_is_possible();
     return holds_threads || new_graphs_are_none();
 }
 

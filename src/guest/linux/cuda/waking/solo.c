@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* A thread that has just slept has a whole time slice before it. */
 #define REST_NS (50 * MICROSECOND)
@@ -20,8 +21,9 @@ enum { MOST_MOVES_IN_TURN = 50, MOST_ROUNDS = 8 };
 
 struct task {
     pid_t id;
-    bool is_thread; /* or else a child process */
-    cpu_set_t cpus; /* its own */
+    bool is_thread;    /* of this process */
+    bool is_new_child; /* a process that descends from it, and was born meanwhile */
+    cpu_set_t cpus;    /* its own */
 };
 
 struct solo {
@@ -54,7 +56,8 @@ static void *run_race(void *argument)
     return NULL;
 }
 
-bool solo_is_enforced(void)
+/* A sandbox may accept the request for one CPU, and ignore it. */
+static bool threads_take_turns(void)
 {
     struct race race = {sched_getcpu()};
     pthread_t threads[2];
@@ -75,45 +78,47 @@ static const struct task *find_task(const struct solo *solo, pid_t id)
     return NULL;
 }
 
-static void note_task(struct solo *solo, pid_t id, bool is_thread)
+static void note_task(struct solo *solo, struct task task)
 {
-    struct task task = {id, is_thread};
-    if (id <= 0 || find_task(solo, id))
+    if (task.id <= 0 || find_task(solo, task.id))
         return;
-    if (sched_getaffinity(id, sizeof task.cpus, &task.cpus) != 0) {
-        solo->has_failed |= is_thread && errno != ESRCH;
+    if (sched_getaffinity(task.id, sizeof task.cpus, &task.cpus) != 0) {
+        solo->has_failed |= task.is_thread && errno != ESRCH;
         return;
     }
     if (solo->has_begun && CPU_EQUAL(&task.cpus, &solo->one))
         task.cpus = solo->all;
-    if (is_thread)
+    if (task.is_thread)
         CPU_OR(&solo->all, &solo->all, &task.cpus);
     solo->has_failed |= !array_push(&solo->tasks, task);
 }
 
-static void note_children(struct solo *solo, pid_t thread)
+static void note_children(struct solo *solo, pid_t process, pid_t thread)
 {
     char text[64];
-    snprintf(text, sizeof text, "/proc/self/task/%d/children", (int)thread);
+    snprintf(text, sizeof text, "/proc/%d/task/%d/children", (int)process, (int)thread);
     FILE *file = fopen(text, "re");
     if (!file)
         return;
     while (fscanf(file, "%15s", text) == 1)
-        note_task(solo, (pid_t)strtol(text, NULL, 10), false);
+        note_task(solo, (struct task){(pid_t)strtol(text, NULL, 10), .is_new_child = solo->has_begun});
     fclose(file);
 }
 
-static void note_new_tasks(struct solo *solo, bool with_children)
+static void note_new_tasks(struct solo *solo, pid_t process, bool with_children)
 {
-    DIR *folder = opendir("/proc/self/task");
-    solo->has_failed |= !folder;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", (int)process);
+    bool is_own = process == getpid();
+    DIR *folder = opendir(path);
+    solo->has_failed |= is_own && !folder;
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-        note_task(solo, id, true);
+        note_task(solo, (struct task){id, is_own});
         if (id && with_children)
-            note_children(solo, id);
+            note_children(solo, process, id);
     }
     closedir(folder);
 }
@@ -165,7 +170,7 @@ static bool gather(struct solo *solo, int cpu)
             has_moved |= confine(solo, task);
         if (!has_moved)
             return !solo->has_failed && thread_pin(cpu);
-        note_new_tasks(solo, false);
+        note_new_tasks(solo, getpid(), false);
     }
     return false;
 }
@@ -179,21 +184,40 @@ static void scatter(struct solo *solo)
         if (!has_moved)
             return;
         sleep_until(monotonic_ns() + BIRTH_NS);
-        note_new_tasks(solo, true);
+        note_new_tasks(solo, getpid(), true);
+        for (size_t i = 0; i < solo->tasks.count; i++)
+            if (solo->tasks.items[i].is_new_child)
+                note_new_tasks(solo, solo->tasks.items[i].id, true);
     }
+}
+
+/* Lists what there is at first, and returns whether it may be moved. */
+static bool survey(struct solo *solo)
+{
+    char own[32] = "";
+    /* The /proc of another namespace has other numbers. */
+    if (readlink("/proc/self", own, sizeof own - 1) < 0 || strtol(own, NULL, 10) != getpid())
+        return false;
+    note_new_tasks(solo, getpid(), true);
+    array_each (task, &solo->tasks)
+        solo->has_failed |= task->is_thread && is_real_time(task->id);
+    return !solo->has_failed;
+}
+
+bool solo_is_possible(void)
+{
+    struct solo solo = {0};
+    bool is_possible = survey(&solo) && threads_take_turns();
+    array_free(&solo.tasks);
+    return is_possible;
 }
 
 bool solo_call(void (*call)(void))
 {
     struct solo solo = {0};
     int cpu = sched_getcpu();
-    note_new_tasks(&solo, true);
-    /* The /proc of another namespace has other numbers. */
-    solo.has_failed |= cpu < 0 || !find_task(&solo, (pid_t)thread_id());
-    array_each (task, &solo.tasks)
-        solo.has_failed |= task->is_thread && is_real_time(task->id);
     bool is_alone = false;
-    if (!solo.has_failed) {
+    if (cpu >= 0 && survey(&solo)) {
         CPU_SET(cpu, &solo.one);
         is_alone = gather(&solo, cpu);
         if (is_alone) {

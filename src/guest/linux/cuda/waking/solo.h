@@ -5,10 +5,9 @@
 
 #include <stdbool.h>
 
-/* Whether threads that are kept to one CPU take turns there. A sandbox may accept the request and ignore it.
- */
-bool solo_is_enforced(void);
-/* False, with the call not made, if some thread cannot be moved or runs in real time. Each thread gets its
- * CPUs back, and a thread or process that is born meanwhile gets those of all. The caller must keep forks
- * waiting: a long one would bring its child too late for that. */
+/* Whether no thread runs in real time, and threads that are kept to one CPU do take turns there. */
+bool solo_is_possible(void);
+/* False, with the call not made, if some thread cannot be moved after all. Each thread gets its CPUs back,
+ * and a thread or process that is born meanwhile gets those of all. The caller must keep forks waiting: a
+ * long one would bring its child too late for that. */
 bool solo_call(void (*call)(void));
