@@ -25,11 +25,11 @@ def has_cupti(job):
 class DormantTest(MachineTest):
     command = GPUTALLY
 
-    def job(self, steps, guest=True, **options):
-        """Starts a command or the fake program, and waits for its first line."""
+    def job(self, steps, guest=True, under=(), **options):
+        """Starts a command or the fake program, and waits for its first line. `env` too runs `under` a command."""
         words = program(steps) if isinstance(steps, str) else steps
         script = f'eval "$({self.command} env)" && exec "$@"' if guest else 'exec "$@"'
-        job = self.start(["sh", "-c", script, "sh", *words], **options)
+        job = self.start([*under, "sh", "-c", script, "sh", *words], **options)
         self.assertTrue(job.stdout.readline(), "the job ended before it was ready")
         return job
 

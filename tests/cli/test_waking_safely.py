@@ -46,8 +46,7 @@ class FirstWake(DormantTest):
         self.assertEqual(os.sched_getaffinity(job.pid), os.sched_getaffinity(0))
 
     def filtered(self, answer, steps):
-        script = f'eval "$({GPUTALLY} env)" && exec "$@"'
-        return self.job([FILTERED, "sched_setaffinity", answer, "sh", "-c", script, "sh", *program(steps)], guest=False)
+        return self.job(steps, under=[FILTERED, "sched_setaffinity", answer])
 
     def test_where_threads_cannot_be_held_only_a_job_without_graphs_is_woken(self):
         for answer in ("refuse", "kill"):

@@ -5,7 +5,6 @@
 #include "guest/linux/cuda/cupti_abi.h"
 
 #include <stdbool.h>
-
 #include <sys/types.h>
 
 enum {
@@ -66,10 +65,10 @@ void fake_time_calls(int64_t (*clock)(void));
 void fake_hook_calls(fake_hook *hook);
 /* A kernel whose name starts with "light" draws no power. */
 void fake_launch(const char *name, int64_t duration_ns);
-/* In between, launches run nothing and make a graph. */
 /* From now on the calling thread is taken to update a graph whenever it runs. */
 void fake_update_graphs(void);
 pid_t fake_graph_updater(void); /* or 0 */
+/* In between, launches run nothing and make a graph. */
 void fake_begin_capture(void);
 void fake_end_capture(void);
 void fake_launch_graph(void);

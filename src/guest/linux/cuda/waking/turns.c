@@ -26,7 +26,7 @@
 #define LAST_RECORDS_NS (10 * SECOND)
 /* Launches that leave no record for this long went to another client's buffers. */
 #define SILENCE_NS (2 * SECOND)
-enum { PROMPT_RETRIES = 8, NOT_SUPPORTED = 27 };
+enum { PROMPT_RETRIES = 8 };
 
 /* An attempt to shut the gate holds threads up. So after a failure the next may hold them longer, but comes
  * later still. A zeroed one is before the first. */
@@ -55,7 +55,7 @@ static int start_cupti(const struct cupti *library)
     size_t count;
     int *domains;
     cupti = library;
-    return gate_suits(library) ? library->list_domains(&count, &domains) : NOT_SUPPORTED;
+    return gate_suits(library) ? library->list_domains(&count, &domains) : PTI_NOT_SUPPORTED;
 }
 
 /* The program's exit must wait while CUPTI loads, and later come to us before it comes to CUPTI. A fork must
@@ -77,12 +77,14 @@ static enum ring_status_code load(void)
 
 static enum ring_status_code subscribe(void)
 {
-    static enum ring_status_code loaded = RING_CUPTI_ABSENT;
+    static bool is_loaded;
     if (cupti_is_taken())
         return RING_CUPTI_TAKEN;
-    if (loaded != RING_CUPTI_READY && (loaded = load()) != RING_CUPTI_READY)
-        return loaded;
-    enum ring_status_code code = cupti_find(gate_subscribe);
+    enum ring_status_code code = is_loaded ? RING_CUPTI_READY : load();
+    if (code != RING_CUPTI_READY)
+        return code;
+    is_loaded = true;
+    code = cupti_find(gate_subscribe);
     if (code == RING_CUPTI_READY)
         gate_watch(true);
     return code;
